@@ -1,0 +1,1 @@
+"""Drives the scorer and the learner from files, and reports on them."""

@@ -1,0 +1,50 @@
+"""What the three commands share. It imports little, so that `--help` is quick."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
+
+from fraud_worker.durations import parse_duration
+from fraud_worker.errors import UserError
+
+if TYPE_CHECKING:
+    from fraud_worker.settings import Settings
+
+Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+_SETTING_FLAGS = ("brokers", "prefix", "role", "state_dir", "metrics_host", "metrics_port")
+
+
+def duration(text: str) -> float:
+    try:
+        return parse_duration(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
+def add_config_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--config", type=Path, metavar="FILE", help="a TOML file of settings")
+
+
+def add_kafka_flags(parser: argparse.ArgumentParser) -> None:
+    add_config_flag(parser)
+    parser.add_argument("--brokers", metavar="HOST:PORT", help="Kafka's bootstrap servers")
+    parser.add_argument("--prefix", help="starts every topic name (default: fraud.)")
+
+
+def settings_from(args: argparse.Namespace) -> "Settings":
+    from fraud_worker.settings import load_settings
+
+    return load_settings(args.config, **{name: getattr(args, name, None) for name in _SETTING_FLAGS})
+
+
+def dispatch(parser: argparse.ArgumentParser, argv: Sequence[str] | None = None) -> None:
+    """Call the `handler` that the arguments select. A user's mistake ends in one line and exit code 1."""
+    args = parser.parse_args(argv)
+    try:
+        args.handler(args)
+    except (UserError, OSError) as error:
+        sys.exit(f"{parser.prog}: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,1 @@
+"""Entity state and its kernels."""

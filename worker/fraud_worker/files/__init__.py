@@ -1,0 +1,1 @@
+"""Reads transaction and label files as people have them."""

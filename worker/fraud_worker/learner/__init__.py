@@ -1,0 +1,1 @@
+"""The ledger, the label join, refreshes, promotion and quality."""

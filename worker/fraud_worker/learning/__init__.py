@@ -1,0 +1,1 @@
+"""Statistics and learners that work on plain arrays."""

@@ -1,0 +1,1 @@
+"""The wire contract: bytes to columns and back."""

@@ -1,0 +1,1 @@
+"""The one model format, its exporters and its scoring kernel."""

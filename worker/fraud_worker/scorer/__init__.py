@@ -1,0 +1,1 @@
+"""A batch in; decisions and blocks out."""

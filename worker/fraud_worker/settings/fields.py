@@ -1,0 +1,70 @@
+"""The layout of the user's transactions."""
+
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from fraud_worker.settings.base import Name, Table
+
+
+class Currency(Table):
+    """How one currency converts."""
+
+    rate: float = Field(gt=0, allow_inf_nan=False)
+    """The worth of one major unit in your base currency."""
+    minor_units: int = Field(0, ge=0, le=18)
+    """Decimal places implied in the amount: 2 where 4990 means 49.90."""
+
+
+class Fields(Table):
+    """Where things are in a transaction. A dotted path reaches nested JSON."""
+
+    id: Name = "transaction_id"
+    """The transaction's id: a string or an integer."""
+    time: Name = "timestamp"
+    """RFC 3339, or epoch seconds or milliseconds. No zone means UTC."""
+    amount: Name = "amount"
+    """Zero and negative amounts (refunds) are valid."""
+    entities: list[Name | list[Name]] = Field(["card_id", "merchant_id"], max_length=16)
+    """Things with a history. The first is the card; a list inside is a composite."""
+    numeric: list[Name] = Field([], max_length=1000)
+    """Further numbers for the models."""
+    categorical: list[Name] = Field([], max_length=1000)
+    """Further categories for the models."""
+    currency: Name | None = None
+    """The field that names the amount's currency. A transaction without it is in the base currency."""
+    currencies: dict[str, Currency] = {}
+    """Each currency's `rate` and `minor_units`. One that is not listed makes a dead letter."""
+    event_type: Name | None = None
+    """The field that tells an authorisation from a capture and the like."""
+    scored_events: list[str] = []
+    """The event types to score. Others are counted skips; a transaction without a type is scored."""
+
+    @property
+    def entity_parts(self) -> list[list[str]]:
+        return [[entity] if isinstance(entity, str) else entity for entity in self.entities]
+
+    @property
+    def entity_names(self) -> list[str]:
+        return ["+".join(parts) for parts in self.entity_parts]
+
+    @property
+    def text_fields(self) -> list[str]:
+        """The optional fields that are read as text, each once."""
+        parts = [part for parts in self.entity_parts for part in parts]
+        names = [*parts, *self.categorical, self.currency, self.event_type]
+        return list(dict.fromkeys(name for name in names if name))
+
+    @model_validator(mode="after")
+    def _check_roles(self) -> Self:
+        names = [self.id, self.time, self.amount, *self.numeric, *self.text_fields]
+        for group in (names, self.entity_names, self.categorical):
+            if repeated := sorted({name for name in group if group.count(name) > 1}):
+                raise ValueError(f"{', '.join(repeated)} is named twice")
+        if not all(self.entity_parts):
+            raise ValueError("a composite entity needs at least one field")
+        if bool(self.currency) != bool(self.currencies):
+            raise ValueError("currency and currencies must be set together")
+        if bool(self.event_type) != bool(self.scored_events):
+            raise ValueError("event_type and scored_events must be set together")
+        return self

@@ -1,0 +1,51 @@
+"""The layout of the label feed, and what the user knows about it."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from fraud_worker.settings.base import Duration, Name, PositiveShare, Table
+
+
+class FrequencyBand(Table):
+    """The share of frauds ever reported, for amounts from `above` up to the next band."""
+
+    above: float = 0.0
+    frequency: PositiveShare
+
+
+class Labels(Table):
+    """The label feed."""
+
+    id: Name = "transaction_id"
+    """The field with the id of the labelled transaction."""
+    label: Name = "label"
+    """The field with the label or reason code."""
+    time: Name = "timestamp"
+    """The field that says when the label became known."""
+    source: Name = "source"
+    """The field that tells a report from a review. A label without it is a report."""
+    batch: Name = "batch"
+    """The optional field that names the delivery."""
+    values: dict[str, Literal["fraud", "legitimate", "unknown", "ignored"]] = {}
+    """What your values or reason codes mean. These four words mean themselves; any other makes a dead letter."""
+    sources: dict[str, Literal["report", "review"]] = {}
+    """What your source values mean. These two words mean themselves."""
+    horizon: Duration = Field(120 * 86400.0)
+    """How long a transaction waits in the ledger for its label."""
+    frequency: PositiveShare | list[FrequencyBand] | None = None
+    """The share of frauds that is ever reported: one figure, or `[{above = 0, frequency = 0.2}, ...]` by amount."""
+    delay: Duration | None = None
+    """The median time from a fraud to its report. Unset, it is learned from the labels."""
+    delay_p90: Duration | None = None
+    """The time within which nine reports in ten arrive. Unset, it is twice `delay`."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.delay_p90 is not None and (self.delay is None or self.delay > self.delay_p90):
+            raise ValueError("delay_p90 needs a delay that is no longer than it")
+        if self.delay is not None and self.delay >= self.horizon:
+            raise ValueError("horizon must be longer than delay")
+        if self.frequency == []:
+            raise ValueError("frequency needs at least one band")
+        return self

@@ -1,0 +1,105 @@
+"""All settings together, from flags, then `FRAUD_*` variables, then a TOML file."""
+
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
+
+from fraud_worker.errors import UserError
+from fraud_worker.settings.base import Name, Table
+from fraud_worker.settings.fields import Fields
+from fraud_worker.settings.files import Files
+from fraud_worker.settings.labels import Labels
+from fraud_worker.settings.learning import Alerts, Learning
+from fraud_worker.settings.rules import Rule
+from fraud_worker.settings.service import Limits, Topics
+
+# Kubernetes sets such variables in every pod for a service whose name starts with "fraud-".
+_SERVICE_LINK = re.compile(r"FRAUD_\w*(SERVICE_HOST|SERVICE_PORT\w*|PORT_\d+_(TCP|UDP)\w*)=.*|\w+_PORT=(tcp|udp)://.*")
+
+
+class Settings(Table):
+    """The service."""
+
+    brokers: Name | None = None
+    """Kafka's bootstrap servers, as `HOST:PORT`."""
+    role: Literal["all", "scorer", "learner"] = "all"
+    """What this process runs."""
+    prefix: str = Field("fraud.", pattern=r"^[A-Za-z0-9._-]*$", max_length=200)
+    """Starts every topic name, group id and transactional id."""
+    instance: Name | None = None
+    """A name for this scorer that is unique and survives restarts. It shortens recovery from a crash."""
+    state_dir: Path = Path("fraud-state")
+    """The learner's ledger. It is a cache: the learner rebuilds it from Kafka."""
+    metrics_host: str = "127.0.0.1"
+    """The address that serves `/metrics`, `/healthz` and `/readyz`."""
+    metrics_port: int = Field(9108, ge=0, le=65535)
+    """Their port."""
+    hash_key: SecretStr | None = Field(None, min_length=16)
+    """The secret under which ids are hashed. Unset, one is generated for the deployment and kept in Kafka."""
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    """The least severe log lines to write."""
+    kafka: dict[str, str | bool | int] = Field({}, repr=False)
+    """Passed to librdkafka, for SASL and TLS. In a variable's name, `_` stands for `.`."""
+    topics: Topics = Topics()
+    fields: Fields = Fields()
+    labels: Labels = Labels()
+    learning: Learning = Learning()
+    alerts: Alerts = Alerts()
+    limits: Limits = Limits()
+    files: Files = Files()
+    rules: list[Rule] = []
+
+    def topic(self, kind: str) -> str:
+        """The name of the topic that `Topics` calls `kind`."""
+        return getattr(self.topics, kind) or self.prefix + kind.replace("_", "-")
+
+
+class _Variables(BaseSettings, Settings):  # type: ignore[misc]
+    pass
+
+
+def load_settings(config: Path | None = None, **flags: Any) -> Settings:
+    """Flags that are None are unset. Raises UserError, which never quotes a value: it could be a secret."""
+    given = {name: value for name, value in flags.items() if value is not None}
+    try:
+        return Settings.model_validate(_merged(_merged(_from_file(config), _from_variables()), given))
+    except ValidationError as error:
+        raise UserError("bad setting: " + "; ".join(map(_describe, error.errors()[:5]))) from None
+
+
+def _from_file(config: Path | None) -> dict[str, Any]:
+    if config is None:
+        return {}
+    try:
+        return tomllib.loads(config.read_text("utf-8-sig"))
+    except OSError as error:
+        raise UserError(f"cannot read {config}: {error.strerror}") from None
+    except ValueError as error:
+        raise UserError(f"{config} is not valid TOML: {error}") from None
+
+
+def _from_variables() -> dict[str, Any]:
+    for name, value in os.environ.items():
+        known = name.removeprefix("FRAUD_").split("__")[0].lower() in Settings.model_fields
+        if name.startswith("FRAUD_") and not known and not _SERVICE_LINK.fullmatch(f"{name}={value}"):
+            raise UserError(f"bad setting: the variable {name} names no setting")
+    try:
+        return EnvSettingsSource(_Variables, env_prefix="FRAUD_", env_nested_delimiter="__", env_ignore_empty=True)()
+    except SettingsError as error:
+        raise UserError(f"bad setting: {error}; lists and tables in variables are JSON") from None
+
+
+def _merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    tables = {name for name in over if isinstance(over[name], dict) and isinstance(base.get(name), dict)}
+    return {**base, **over, **{name: _merged(base[name], over[name]) for name in tables}}
+
+
+def _describe(error: Mapping[str, Any]) -> str:
+    cause = "no such setting" if error["type"] == "extra_forbidden" else error["msg"].removeprefix("Value error, ")
+    return f"{'.'.join(map(str, error['loc']))}: {cause}"

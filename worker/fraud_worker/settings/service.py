@@ -1,0 +1,45 @@
+"""Topics and limits."""
+
+from pydantic import Field
+
+from fraud_worker.settings.base import Name, Table
+
+
+class Topics(Table):
+    """Names that replace the prefix plus the default name."""
+
+    transactions: Name | None = None
+    """The input."""
+    labels: Name | None = None
+    """The label feed."""
+    decisions: Name | None = None
+    """The output."""
+    dead_letters: Name | None = None
+    """Records that could not be read."""
+    journal: Name | None = None
+    """The facts that entity state is made of."""
+    examples: Name | None = None
+    """Features and scores as served."""
+    verdicts: Name | None = None
+    """The state of each label."""
+    models: Name | None = None
+    """Models and what is serving."""
+    snapshots: Name | None = None
+    """Snapshots of entity state."""
+    control: Name | None = None
+    """Commands for the learner. Whoever owns it is the active learner."""
+    partitions: int = Field(6, ge=1)
+    """Partitions of the transactions and decisions topics, where the worker creates them."""
+
+
+class Limits(Table):
+    """Bounds on memory and input."""
+
+    entities: int = Field(12_000_000, ge=1000, le=2**30)
+    """The most cards, merchants and other entities kept. The least recently seen make room."""
+    recent_ids: int = Field(2_000_000, ge=1000, le=2**30)
+    """At least this many of the latest transaction ids are remembered, to skip repeats."""
+    record_bytes: int = Field(262_144, ge=1024)
+    """A larger transaction or label is a dead letter."""
+    batch_rows: int = Field(4096, ge=1, le=50_000)
+    """The most transactions in one Kafka transaction."""
