@@ -1,10 +1,15 @@
 """The layout of the label feed, and what the user knows about it."""
 
-from typing import Literal, Self
+from typing import Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
 from fraud_worker.settings.base import Duration, Name, PositiveShare, Table
+
+Meaning = Literal["fraud", "legitimate", "unknown", "ignored"]
+Source = Literal["report", "review"]
+_MEANINGS: dict[str, Meaning] = {word: word for word in get_args(Meaning)}
+_SOURCES: dict[str, Source] = {word: word for word in get_args(Source)}
 
 
 class FrequencyBand(Table):
@@ -27,9 +32,9 @@ class Labels(Table):
     """The field that tells a report from a review. A label without it is a report."""
     batch: Name = "batch"
     """The optional field that names the delivery."""
-    values: dict[str, Literal["fraud", "legitimate", "unknown", "ignored"]] = {}
+    values: dict[str, Meaning] = {}
     """What your values or reason codes mean. These four words mean themselves; any other makes a dead letter."""
-    sources: dict[str, Literal["report", "review"]] = {}
+    sources: dict[str, Source] = {}
     """What your source values mean. These two words mean themselves."""
     horizon: Duration = Field(120 * 86400.0)
     """How long a transaction waits in the ledger for its label."""
@@ -39,6 +44,12 @@ class Labels(Table):
     """The median time from a fraud to its report. Unset, it is learned from the labels."""
     delay_p90: Duration | None = None
     """The time within which nine reports in ten arrive. Unset, it is twice `delay`."""
+
+    def meaning(self, value: str) -> Meaning | None:
+        return self.values.get(value) or _MEANINGS.get(value.strip().lower())
+
+    def source_of(self, value: str | None) -> Source | None:
+        return self.sources.get(value) or _SOURCES.get(value.strip().lower()) if value else "report"
 
     @model_validator(mode="after")
     def _check(self) -> Self:

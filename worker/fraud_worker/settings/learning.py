@@ -12,6 +12,8 @@ class Learning(Table):
 
     strategy: Name = "bagging"
     """The batch strategy. `fraud-worker compare` ranks them on your data."""
+    options: dict[str, bool | int | float | str] = {}
+    """That strategy's own options."""
     challenger: Name | None = None
     """A second strategy to run in shadow. It gets its own gauges and changes no decision."""
     refit_every: Duration = Field(86400.0)

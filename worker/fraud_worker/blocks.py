@@ -1,0 +1,87 @@
+"""The container of every stored format: named raw columns under a JSON header, versioned and checksummed.
+
+Layout: magic, format version, header length, CRC-32 of all that follows, header, then each column on an 8-byte edge.
+"""
+
+import json
+import math
+import struct
+import zlib
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from fraud_worker.arrays import Array
+from fraud_worker.errors import CorruptData
+
+VERSION = 1
+Columns = dict[str, Array]
+_MAGIC = b"FRWK"
+_PREFIX = struct.Struct("<4sIII")
+_PLAIN_TYPES = frozenset(["|b1", "|i1", "|u1", "<i2", "<u2", "<i4", "<u4", "<i8", "<u8", "<f2", "<f4", "<f8"])
+_ZSTD = pa.Codec("zstd", 1)
+
+
+def pack(kind: str, meta: Mapping[str, Any], columns: Mapping[str, Array], compress: bool = False) -> bytes:
+    """With `compress`, like bytes of like values are put side by side and deflated."""
+    parts: list[Any] = []
+    described = []
+    for name, column in columns.items():
+        body = _deflate(column) if compress else column.tobytes()
+        described.append((name, column.dtype.str, column.shape, len(body)))
+        parts += body, bytes(-len(body) % 8)
+    header = json.dumps([kind, meta, compress, described], separators=(",", ":")).encode()
+    payload = b"".join([header, b" " * (-len(header) % 8), *parts])
+    return _PREFIX.pack(_MAGIC, VERSION, len(header) + -len(header) % 8, zlib.crc32(payload)) + payload
+
+
+def unpack(kind: str, data: bytes | memoryview, skip: str | None = None) -> tuple[dict[str, Any], Columns]:
+    """Return the meta data and read-only columns, less the one named `skip`. Raises CorruptData."""
+    try:
+        return _unpack(kind, memoryview(data), skip)
+    except (ValueError, TypeError, OSError, struct.error, pa.ArrowException) as error:
+        raise CorruptData(f"a stored {kind} block is damaged: {error}") from None
+
+
+def take(columns: Mapping[str, Array], rows: Array | slice) -> Columns:
+    return {name: column[rows] for name, column in columns.items()}
+
+
+def concatenate(parts: list[Columns]) -> Columns:
+    return parts[0] if len(parts) == 1 else {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _unpack(kind: str, data: memoryview, skip: str | None) -> tuple[dict[str, Any], Columns]:
+    magic, version, header_size, checksum = _PREFIX.unpack_from(data)
+    if magic != _MAGIC or checksum != zlib.crc32(data[_PREFIX.size :]):
+        raise ValueError("its checksum is wrong")
+    if version != VERSION:
+        raise ValueError(f"it has format version {version}, and this release reads version {VERSION}")
+    position = _PREFIX.size + header_size
+    found, meta, compressed, described = json.loads(bytes(data[_PREFIX.size : position]))
+    if found != kind:
+        raise ValueError("it is of another kind")
+    columns = {}
+    for name, dtype, shape, size in described:
+        if dtype not in _PLAIN_TYPES:
+            raise ValueError("a column has an unknown type")
+        body = data[position : position + size]
+        position += size + -size % 8
+        if name != skip:
+            columns[name] = _inflate(body, dtype, shape) if compressed else np.frombuffer(body, dtype).reshape(shape)
+    return meta, columns
+
+
+def _deflate(column: Array) -> bytes:
+    row_bytes = column.itemsize * math.prod(column.shape[1:])
+    planes = np.ascontiguousarray(column).reshape(-1).view(np.uint8).reshape(len(column), row_bytes).T
+    deflated: bytes = _ZSTD.compress(planes.tobytes(), asbytes=True)
+    return deflated
+
+
+def _inflate(body: memoryview, dtype: str, shape: list[int]) -> Array:
+    row_bytes = np.dtype(dtype).itemsize * math.prod(shape[1:])
+    planes = np.frombuffer(_ZSTD.decompress(body, row_bytes * shape[0]), np.uint8).reshape(row_bytes, shape[0])
+    return np.ascontiguousarray(planes.T).reshape(-1).view(dtype).reshape(shape)
