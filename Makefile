@@ -1,0 +1,37 @@
+# Each target does its own set-up. All that is needed is Python 3.11 or later; `kafka` also needs Java and Maven.
+PYTHON ?= python3
+PORT ?= 9092
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: demo test lint kafka bench install
+
+demo: $(INSTALLED)
+	@$(BIN)/fraud-demo
+
+test: $(INSTALLED)
+	$(BIN)/pytest -ra
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/mypy tools
+	$(BIN)/lint-imports
+
+kafka:
+	@exec $(PYTHON) tools/local_kafka.py --port $(PORT)
+
+bench: $(INSTALLED)
+	$(BIN)/python -m benchmarks.speed
+
+install: $(INSTALLED)
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed. Name one: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+$(INSTALLED): requirements.txt pyproject.toml | $(BIN)/pip
+	@echo "Installing into .venv. This takes a minute or two, once."
+	@$(BIN)/pip install --quiet --disable-pip-version-check --requirement requirements.txt --editable .
+	@touch $@
