@@ -1,0 +1,159 @@
+"""Each entity's confirmed frauds, as they were known at any given time."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from fraud_worker import blocks
+from fraud_worker.arrays import Array, Bools, Floats, Floats32, Hashes, kernel
+from fraud_worker.blocks import Columns
+from fraud_worker.durations import DAY
+from fraud_worker.messages.verdicts import Verdict
+
+# A stolen card shows in large frauds and a compromised merchant in ordinary ones, so the two are kept apart.
+FEATURES = (
+    *(
+        feature
+        for size, words in (("", "of ordinary size"), ("large_", "of unusual size"))
+        for feature in (
+            (f"{size}frauds_5d", f"this {{entity}} has about {{count}} confirmed frauds {words} in the last 5 days"),
+            (f"{size}frauds_30d", f"this {{entity}} has about {{count}} confirmed frauds {words} in the last month"),
+            (f"since_{size}fraud", f"this {{entity}}'s latest confirmed fraud {words} was {{duration}} ago"),
+            (f"since_{size}fraud_run", f"this {{entity}}'s run of confirmed frauds {words} began {{duration}} ago"),
+        )
+    ),
+    ("fraud_share", "{percent} of this {entity}'s recent transactions are confirmed frauds"),
+    ("since_report", "this {entity} had about {count} transactions since a fraud was last confirmed"),
+)
+FEATURE_COUNT = len(FEATURES)
+_FAST, _SLOW = 5 * DAY, 30 * DAY
+_FORGOTTEN = 3 * _SLOW
+_FAST_COUNT, _SLOW_COUNT, _LATEST, _RUN_START, _PER_SIZE = range(5)
+_ROW = np.dtype([("entity", "u8"), ("id", "u8"), ("known", "f8"), ("time", "f8"), ("large", "?")])
+
+
+class FraudHistory:
+    """One row for each fraud and entity, sorted by entity and time known, with a running summary.
+
+    Entities that changed lately live in a small overlay, so that a new label does not cost a pass over all others.
+    """
+
+    def __init__(self) -> None:
+        self._entities_of: dict[int, tuple[int, ...]] = {}
+        self._base = self._overlay = _summarised(_table([]))
+        self._in_overlay: Hashes = np.empty(0, np.uint64)
+
+    def __len__(self) -> int:
+        return len(self._entities_of)
+
+    def update(self, ids: Hashes, verdicts: Sequence[Verdict]) -> None:
+        """Make each verdict the current one for its transaction. The last for an id wins."""
+        touched: list[int] = []
+        rows = []
+        for id_, verdict in dict(zip(ids.tolist(), verdicts, strict=True)).items():
+            touched += self._entities_of.pop(id_, ())
+            if (facts := verdict.facts) and (since := verdict.standing().fraud_since) is not None:
+                self._entities_of[id_] = facts.entities
+                touched += facts.entities
+                rows += [(entity, id_, since, facts.time, facts.large) for entity in facts.entities if entity]
+        if not touched:
+            return
+        entering = np.setdiff1d(np.array(touched, np.uint64), self._in_overlay)
+        kept = blocks.concatenate([self._overlay, blocks.take(self._base, _rows_of(self._base["entity"], entering))])
+        del kept["summary"]
+        self._overlay = _summarised(blocks.concatenate([blocks.take(kept, ~np.isin(kept["id"], ids)), _table(rows)]))
+        self._in_overlay = np.union1d(self._in_overlay, entering)
+        if len(self._in_overlay) > 1000 + 10 * math.isqrt(len(self._base["id"])):
+            rest = blocks.take(self._base, ~np.isin(self._base["entity"], self._in_overlay))
+            merged = blocks.concatenate([rest, self._overlay])
+            self._base = blocks.take(merged, np.argsort(merged["entity"], kind="stable"))
+            self._overlay, self._in_overlay = _summarised(_table([])), self._in_overlay[:0]
+
+    def describe(self, entities: Hashes, time: Floats, month_counts: Floats32, ages: Floats32) -> Floats32:
+        """Features [row, entity, feature], from the frauds known by each row's time."""
+        features = np.full((*entities.shape, FEATURE_COUNT), np.nan, np.float32)
+        base, overlay = ((table["entity"], table["known"], table["summary"]) for table in (self._base, self._overlay))
+        _describe(base, overlay, self._in_overlay, entities, time, month_counts.copy(), ages.copy(), features)
+        return features
+
+
+def _table(rows: list[tuple[int, int, float, float, bool]]) -> Columns:
+    table = np.array(rows, _ROW)
+    return {name: table[name] for name in _ROW.names or ()}
+
+
+def _rows_of(sorted_entities: Hashes, wanted: Hashes) -> Array:
+    starts, ends = (np.searchsorted(sorted_entities, wanted, side) for side in ("left", "right"))
+    counts = ends - starts
+    return np.repeat(ends - counts.cumsum(), counts) + np.arange(counts.sum())
+
+
+def _summarised(table: Columns) -> Columns:
+    table = blocks.take(table, np.lexsort((table["time"], table["known"], table["entity"])))
+    return table | {"summary": _summarise(table["entity"], table["time"], table["large"])}
+
+
+@kernel
+def _summarise(entity: Hashes, time: Floats, large: Bools) -> Floats:
+    summary = np.zeros((len(entity), 2, _PER_SIZE))
+    for row in range(len(entity)):
+        if row and entity[row] == entity[row - 1]:
+            summary[row] = summary[row - 1]
+        else:
+            summary[row, :, _LATEST] = -np.inf
+        own = summary[row, int(large[row])]
+        gap = time[row] - own[_LATEST]
+        for count, scale in ((_FAST_COUNT, _FAST), (_SLOW_COUNT, _SLOW)):
+            own[count] = own[count] * math.exp(-max(gap, 0.0) / scale) + math.exp(min(gap, 0.0) / scale)
+        if gap > _SLOW or own[_RUN_START] - _SLOW < time[row] < own[_RUN_START]:
+            own[_RUN_START] = time[row]
+        own[_LATEST] = max(own[_LATEST], time[row])
+    return summary
+
+
+@kernel
+def _describe(
+    base: tuple[Hashes, Floats, Floats],
+    overlay: tuple[Hashes, Floats, Floats],
+    in_overlay: Hashes,
+    entities: Hashes,
+    time: Floats,
+    month_counts: Floats32,
+    ages: Floats32,
+    out: Floats32,
+) -> None:
+    for row in range(len(time)):
+        for column in range(entities.shape[1]):
+            entity = entities[row, column]
+            if not entity:
+                continue
+            place = np.searchsorted(in_overlay, entity)
+            keys, known, summary = overlay if place < len(in_overlay) and in_overlay[place] == entity else base
+            latest = _latest_known(keys, known, entity, time[row])
+            for size in range(2):
+                first = size * _PER_SIZE
+                out[row, column, first] = out[row, column, first + 1] = 0.0
+                if latest >= 0 and (age := max(time[row] - summary[latest, size, _LATEST], 0.0)) < _FORGOTTEN:
+                    fast = summary[latest, size, _FAST_COUNT] * math.exp(-age / _FAST)
+                    out[row, column, first] = fast if fast > 0.001 else 0.0
+                    out[row, column, first + 1] = summary[latest, size, _SLOW_COUNT] * math.exp(-age / _SLOW)
+                    out[row, column, first + 2] = age
+                    out[row, column, first + 3] = max(time[row] - summary[latest, size, _RUN_START], 0.0)
+            frauds = out[row, column, 1] + out[row, column, _PER_SIZE + 1]
+            out[row, column, 8] = frauds / (month_counts[row, column] + 1)
+            if frauds > 0:
+                rate = month_counts[row, column] / min(ages[row, column] + DAY, _SLOW)
+                out[row, column, 9] = rate * (time[row] - known[latest])
+
+
+@kernel
+def _latest_known(keys: Hashes, known: Floats, entity: np.uint64, time: float) -> int:
+    low, high = 0, len(keys)
+    while low < high:
+        middle = (low + high) // 2
+        if keys[middle] < entity or (keys[middle] == entity and known[middle] <= time):
+            low = middle + 1
+        else:
+            high = middle
+    return low - 1 if low and keys[low - 1] == entity else -1

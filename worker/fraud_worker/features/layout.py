@@ -1,0 +1,99 @@
+"""The columns of the feature matrix. Each is identified by a hash of its definition."""
+
+import json
+import math
+import zlib
+from dataclasses import dataclass
+
+import numpy as np
+
+from fraud_worker.arrays import Array, Floats32, Ints
+from fraud_worker.durations import describe_duration
+from fraud_worker.features import activity, fraud_history
+from fraud_worker.settings.fields import Fields
+
+_REVISION = 1
+"""Raise this when a computed feature changes its meaning, so that no old model is fed it."""
+_ROW_FEATURES = (
+    ("amount", "amount is {money}"),
+    ("hour", "the time of day is {clock} UTC"),
+    ("weekday", "it is {weekday}"),
+)
+_WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+_FORMATS = {
+    "count": lambda value: f"{value:.0f}" if value >= 3 else f"{value:.1f}",
+    "number": lambda value: f"{value:.0f}" if abs(value) >= 100 else f"{value:.2g}",
+    "exact": lambda value: f"{value:.6g}",
+    "money": lambda value: f"{value:.2f}",
+    "percent": lambda value: f"{value:.0%}",
+    "duration": describe_duration,
+    "yes": lambda value: "yes" if value else "no",
+    "clock": lambda value: f"{int(value) % 24:02}:00",
+    "weekday": lambda value: _WEEKDAYS[int(value)],
+}
+ROW_WIDTH = len(_ROW_FEATURES)
+ENTITY_WIDTH = activity.FEATURE_COUNT + fraud_history.FEATURE_COUNT
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    id: int
+    before: str
+    style: str
+    after: str
+    """With `before` and the value in its `style`, this makes a sentence for an analyst."""
+
+    def describe(self, value: float) -> str:
+        if math.isnan(value):
+            return f"{self.name} has no value"
+        return f"{self.before}{_FORMATS[self.style](value)}{self.after}"
+
+
+class Layout:
+    """The transaction's own features, each entity's, then the user's numeric and categorical fields."""
+
+    def __init__(self, fields: Fields) -> None:
+        amount = (_REVISION, fields.amount, fields.currency)
+        self.columns = [_computed(name, words, "", amount) for name, words in _ROW_FEATURES]
+        for entity in fields.entity_names:
+            noun = entity.replace("_id", "").replace("+", " and ").replace("_", " ")
+            for name, words in (*activity.FEATURES, *fraud_history.FEATURES):
+                partners = fields.entity_names if "new_pair" in name else []
+                self.columns.append(_computed(f"{entity}.{name}", words, noun, (*amount, partners)))
+        self.computed_width = len(self.columns)
+        for role, names in (("numeric", fields.numeric), ("categorical", fields.categorical)):
+            taken = {column.name for column in self.columns}
+            for name in names:
+                shown = f"fields.{name}" if name in taken else name
+                self.columns.append(Column(shown, _identify(role, name), f"{name} is ", "exact", ""))
+        self.names = [column.name for column in self.columns]
+        self.ids = np.array([column.id for column in self.columns], np.uint32)
+        self.categorical = np.arange(len(self.ids)) >= len(self.ids) - len(fields.categorical)
+        self._position = {column.id: position for position, column in enumerate(self.columns)}
+
+    def __len__(self) -> int:
+        return len(self.columns)
+
+    def positions(self, ids: Array) -> Ints:
+        """Where each column is in this layout; -1 where it is not."""
+        return np.array([self._position.get(id_, -1) for id_ in ids.tolist()], np.int64)
+
+    def adopt(self, features: Floats32, ids: Array) -> Floats32:
+        """Features stored under the columns `ids`, in this layout. A column that they lack reads as missing."""
+        if np.array_equal(ids, self.ids):
+            return features
+        positions = self.positions(ids)
+        adopted = np.full((len(features), len(self)), np.nan, np.float32)
+        adopted[:, positions[positions >= 0]] = features[:, positions >= 0]
+        return adopted
+
+
+def _computed(name: str, words: str, noun: str, depends_on: object) -> Column:
+    style = next(style for style in _FORMATS if f"{{{style}}}" in words)
+    before, after = (part.replace("{entity}", noun) for part in words.split(f"{{{style}}}"))
+    return Column(name, _identify(name, depends_on), before, style, after)
+
+
+def _identify(*definition: object) -> int:
+    return zlib.crc32(json.dumps(definition).encode())

@@ -1,0 +1,58 @@
+"""Client settings, and the one error that Kafka trouble becomes."""
+
+import logging
+from typing import Any
+
+from confluent_kafka import KafkaError
+from confluent_kafka.admin import AdminClient
+
+from fraud_worker.errors import UserError
+from fraud_worker.settings import Settings
+
+PATIENCE = 10.0
+"""Seconds until a silent member loses its partitions and its open transaction, and until a request is given up."""
+
+log = logging.getLogger("fraud_worker.kafka")
+
+
+class KafkaTrouble(UserError):
+    """Kafka failed in a way that waiting, and starting over from what it stores, can mend."""
+
+
+def client_config(settings: Settings) -> dict[str, Any]:
+    """What every client needs to reach the cluster."""
+    passed = {name if "." in name else name.replace("_", "."): value for name, value in settings.kafka.items()}
+    config = {"client.id": "fraud-worker", "reconnect.backoff.max.ms": 1000, "logger": log, **passed}
+    if settings.brokers:
+        config["bootstrap.servers"] = settings.brokers
+    if not config.get("bootstrap.servers"):
+        raise UserError("no brokers: pass --brokers HOST:PORT")
+    return config
+
+
+def consumer_config(settings: Settings, group: str, **required: Any) -> dict[str, Any]:
+    """The user's `[kafka]` table overrides the tuning, but not what exactly-once rests on."""
+    return {
+        "session.timeout.ms": int(PATIENCE * 1000),
+        "heartbeat.interval.ms": 1000,
+        "fetch.queue.backoff.ms": 10,
+        "fetch.error.backoff.ms": 50,
+        "fetch.wait.max.ms": 100,
+        **client_config(settings),
+        "group.id": settings.prefix + group,
+        "partition.assignment.strategy": "cooperative-sticky",
+        "enable.auto.commit": False,
+        "enable.auto.offset.store": False,
+        "isolation.level": "read_committed",
+        "auto.offset.reset": "earliest",
+        **{name.replace("_", "."): value for name, value in required.items()},
+    }
+
+
+def admin_client(settings: Settings, **extra: Any) -> AdminClient:
+    try:
+        return AdminClient(client_config(settings) | extra)
+    except Exception as error:
+        if error.args and isinstance(error.args[0], KafkaError):
+            raise UserError(f"bad setting: kafka: {error.args[0].str()}") from None
+        raise

@@ -1,0 +1,119 @@
+"""Creates missing topics, and refuses settings that would lose state."""
+
+from collections.abc import Iterable
+from concurrent.futures import Future
+from typing import Any
+
+from confluent_kafka import KafkaError, KafkaException, TopicPartition
+from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType
+from confluent_kafka.cimpl import NewTopic
+
+from fraud_worker.durations import DAY, HOUR
+from fraud_worker.errors import UserError
+from fraud_worker.kafka.clients import PATIENCE, KafkaTrouble, admin_client, log
+from fraud_worker.settings import Settings
+
+RECORD_BYTES = 900_000
+"""The worker's own records stay below this, and so within a broker's default limit."""
+OWN = ("journal", "examples", "verdicts", "models", "snapshots", "control")
+ALL = ("transactions", "labels", "decisions", "dead_letters", *OWN)
+_MOCK_CLUSTER = "mockCluster"
+
+
+def ensure_topics(settings: Settings, kinds: Iterable[str] = ALL) -> None:
+    """Raises KafkaTrouble if the cluster cannot be reached, and UserError for a topic that needs mending."""
+    names = {kind: settings.topic(kind) for kind in kinds}
+    if len(set(names.values())) < len(names):
+        raise UserError("bad setting: topics: two topics have the same name")
+    complaints: list[KafkaError] = []
+    admin = admin_client(settings, error_cb=complaints.append, log_level=0)
+    try:
+        cluster = admin.list_topics(timeout=PATIENCE / 2)
+        if (cluster.cluster_id or "").startswith(_MOCK_CLUSTER):
+            # librdkafka's mock has no admin calls, and creates a topic when asked about it.
+            for name in names.values():
+                admin.list_topics(name, timeout=PATIENCE)
+            return
+        _create(admin, settings, [kind for kind, name in names.items() if name not in cluster.topics])
+        _check(admin, settings, [kind for kind, name in names.items() if kind in OWN and name in cluster.topics])
+    except KafkaException as error:
+        admin.poll(0)
+        causes = [complaint for complaint in complaints if complaint.code() != KafkaError._ALL_BROKERS_DOWN]
+        raise KafkaTrouble(f"cannot reach Kafka at {settings.brokers}: {(causes or error.args)[0].str()}") from None
+
+
+def trim(settings: Settings, starts: dict[str, int]) -> None:
+    """Delete each kind of topic's records before an offset. A failure only costs disk, so it is logged."""
+    admin = admin_client(settings)
+    wanted = [TopicPartition(settings.topic(kind), 0, offset) for kind, offset in starts.items()]
+    for partition, outcome in admin.delete_records(wanted, request_timeout=PATIENCE / 2).items():
+        if error := outcome.exception():
+            log.warning("could not delete old records", extra={"topic": partition.topic, "cause": str(error)})
+
+
+def _config(kind: str, settings: Settings) -> dict[str, Any]:
+    # Small segments get compacted or deleted soon, which keeps a start quick.
+    compacted = {"cleanup.policy": "compact", "segment.bytes": 32 << 20, "segment.ms": int(6 * HOUR * 1000)}
+    trimmed = {"cleanup.policy": "delete", "retention.ms": -1, "retention.bytes": -1, "segment.bytes": 128 << 20}
+    horizon = int((settings.labels.horizon + DAY) * 1000)
+    configs: dict[str, dict[str, Any]] = {
+        "labels": {"retention.ms": horizon},
+        "dead_letters": {
+            "cleanup.policy": "delete",
+            "retention.ms": int(7 * DAY * 1000),
+            "segment.ms": int(DAY * 1000),
+        },
+        "examples": trimmed | {"retention.ms": horizon},
+        "journal": trimmed,
+        "snapshots": trimmed,
+        "verdicts": compacted,
+        "models": compacted,
+        "control": compacted,
+    }
+    return configs.get(kind, {})
+
+
+def _create(admin: AdminClient, settings: Settings, kinds: list[str]) -> None:
+    topics = [
+        NewTopic(
+            settings.topic(kind),
+            num_partitions=settings.topics.partitions if kind in ("transactions", "decisions") else 1,
+            config={name: str(value) for name, value in _config(kind, settings).items()},
+        )
+        for kind in kinds
+    ]
+    for name, outcome in (admin.create_topics(topics, request_timeout=2 * PATIENCE) if topics else {}).items():
+        _result(outcome, f"create the topic {name}", KafkaError.TOPIC_ALREADY_EXISTS)
+
+
+def _check(admin: AdminClient, settings: Settings, kinds: list[str]) -> None:
+    for kind in kinds:
+        name = settings.topic(kind)
+        [outcome] = admin.describe_configs(
+            [ConfigResource(ResourceType.TOPIC, name)], request_timeout=PATIENCE
+        ).values()
+        described = _result(outcome, f"read the settings of the topic {name}")
+        for key, needed in (_config(kind, settings) | {"max.message.bytes": 1_000_000}).items():
+            if not key.startswith("segment.") and not _is_enough(found := described[key].value, needed):
+                raise UserError(
+                    f"the topic {name} has {key}={found}, which would lose state. To mend it, run: kafka-configs.sh "
+                    f"--bootstrap-server {settings.brokers} --alter --topic {name} --add-config {key}={needed}"
+                )
+
+
+def _is_enough(found: str, needed: str | int) -> bool:
+    if isinstance(needed, str):
+        return found == needed
+    return int(found) == -1 or 0 <= needed <= int(found)
+
+
+def _result(outcome: "Future[Any]", action: str, harmless: int | None = None) -> Any:
+    try:
+        return outcome.result()
+    except KafkaException as error:
+        cause = error.args[0]
+        if cause.code() == harmless:
+            return None
+        # librdkafka's own codes, for time-outs and the like, are negative.
+        passing = cause.code() < 0 or cause.code() in (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError.REQUEST_TIMED_OUT)
+        raise (KafkaTrouble if passing else UserError)(f"cannot {action}: {cause.str()}") from None

@@ -1,0 +1,40 @@
+"""Decisions, and their JSON."""
+
+from dataclasses import dataclass
+from json.encoder import encode_basestring as quote
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from fraud_worker.arrays import Bools, Floats32
+
+APPROVE, REVIEW, DECLINE = range(3)
+NAMES = ("approve", "review", "decline")
+
+
+@dataclass(frozen=True)
+class Decisions:
+    ids: pa.StringArray
+    score: Floats32
+    decision: NDArray[np.int8]
+    must_review: Bools
+    let_through: Bools
+    model: str
+    reasons: dict[int, list[str]]
+    """By row, for alerts and for rows that a rule decided."""
+
+    def encode(self) -> tuple[list[str], list[str]]:
+        """The keys and the values of the decision records."""
+        ids: list[str] = self.ids.to_numpy(zero_copy_only=False).tolist()
+        plain = [f',"decision":"{name}","model":{quote(self.model)}' for name in NAMES]
+        endings = [plain[APPROVE] + ',"reasons":[]}'] * len(ids)
+        for row, reasons in self.reasons.items():
+            marks = ',"must_review":true' * bool(self.must_review[row])
+            marks += ',"let_through":true' * bool(self.let_through[row])
+            endings[row] = f'{plain[self.decision[row]]}{marks},"reasons":[{",".join(map(quote, reasons))}]}}'
+        scores = self.score.tolist()
+        return ids, [
+            f'{{"transaction_id":{quote(id_)},"score":{score:.6g}{ending}'
+            for id_, score, ending in zip(ids, scores, endings, strict=True)
+        ]

@@ -1,0 +1,72 @@
+"""A verdict is all that is known of one transaction's labels. It is the value in the verdicts topic."""
+
+from typing import Literal, NamedTuple
+
+from pydantic import TypeAdapter, ValidationError
+
+from fraud_worker.errors import CorruptData
+
+Value = Literal["fraud", "legitimate", "unknown"]
+Source = Literal["report", "review"]
+
+
+class Event(NamedTuple):
+    """One label. Events sort by time; at equal times `unknown` comes last and so wins, then `legitimate`."""
+
+    known_at: float
+    value: Value
+    source: Source
+    batch: str
+    withdrawn: bool = False
+    """Undone by `labels withdraw`. It is remembered, so that reading the label again does not bring it back."""
+
+
+class Facts(NamedTuple):
+    """What scorers need to know of the labelled transaction."""
+
+    time: float
+    entities: tuple[int, ...]
+    large: bool
+    """Whether its amount was unusual for the card."""
+
+
+class Standing(NamedTuple):
+    """The labels that count."""
+
+    report: Event | None
+    review: Event | None
+    fraud_since: float | None
+    """Since when it has counted as fraud without a break; None if it does not."""
+
+
+class Verdict(NamedTuple):
+    transaction_id: str
+    events: tuple[Event, ...]
+    """In order. Empty once the verdict has expired."""
+    facts: Facts | None = None
+    """None until the transaction is seen."""
+
+    def standing(self, until: float = float("inf")) -> Standing:
+        """Within a source the latest label wins, and a report outranks a review."""
+        latest: dict[Source, Event | None] = {"report": None, "review": None}
+        since = None
+        for event in self.events:
+            if event.known_at <= until and not event.withdrawn:
+                latest[event.source] = None if event.value == "unknown" else event
+                ruling = latest["report"] or latest["review"]
+                since = (event.known_at if since is None else since) if ruling and ruling.value == "fraud" else None
+        return Standing(latest["report"], latest["review"], since)
+
+    def encode(self) -> bytes | None:
+        """None, a tombstone, for an expired verdict."""
+        return _STORED.dump_json((1, self)) if self.events else None
+
+
+_STORED = TypeAdapter(tuple[Literal[1], Verdict])
+
+
+def decode_verdict(key: bytes, value: bytes | None) -> Verdict:
+    try:
+        return _STORED.validate_json(value)[1] if value else Verdict(key.decode(), ())
+    except (ValidationError, UnicodeDecodeError):
+        raise CorruptData("a verdict is damaged, or was written by a later release") from None
