@@ -13,8 +13,9 @@ from fraud_worker.arrays import Array, Floats, Floats32, kernel
 Arrays = tuple[Array, ...]
 _BLOCK = 128
 _LARGEST = np.finfo(np.float32).max
-_SWEEP_ROWS = 12
-_SWEEP_LEVELS = 5
+_SWEEP_ROWS = 32
+_SWEEP_NODES = 20
+"""Testing this many nodes on all rows costs about as much as one step of every row's walk."""
 
 
 class Link(IntEnum):
@@ -114,7 +115,7 @@ def squash_rows(rows: Floats32, center: Floats32, scale: Floats32) -> Floats32:
 def _squash(value: float, center: float, scale: float) -> np.float32:
     """A float's bits, read as an integer, are its log2 drawn straight between powers of two. That vectorises."""
     distance = (value - center) / scale
-    bits = np.float32(np.float32(1) + min(abs(distance), np.float32(1e30))).view(np.int32)
+    bits = np.float32(np.float32(1) + np.minimum(abs(distance), np.float32(1e30))).view(np.int32)
     size = np.float32(np.int32(bits - 0x3F800000)) * np.float32(2.0**-23)
     return size if distance > 0 else -size if distance < 0 else np.float32(0)
 
@@ -137,20 +138,19 @@ def _load(block: Floats32, lanes: Floats32, scaled: Floats32, scaling: Arrays) -
 
 @kernel
 def _add_trees(lanes: Floats32, size: int, trees: Arrays, first: int, last: int, nodes: Array, total: Floats) -> None:
-    """Near the root, testing every split on all rows at once beats following each row. Below that, rows walk."""
+    """A small tree tests every split on all rows at once, which vectorises. In a large one, the rows walk in step."""
     edges, depths, lane, threshold, left, value = trees
     for tree in range(first, last):
         root, end, depth = edges[tree], edges[tree + 1], depths[tree]
         for row in range(size):
             nodes[row] = root
-        if size >= _SWEEP_ROWS:
-            whole = end - root <= _SWEEP_LEVELS * 16 * depth // 4
-            for node in range(root, end if whole else min(end, root + 2**_SWEEP_LEVELS - 1)):
+        if size >= _SWEEP_ROWS and end - root <= _SWEEP_NODES * depth:
+            for node in range(root, end):
                 here, child, limit, at = np.uint32(node), left[node], threshold[node], lane[node]
                 for row in range(size if child != here else 0):
                     step = np.uint32(np.uint32(child - here) + np.uint32(lanes[at, row] > limit))
                     nodes[row] += step * np.uint32(nodes[row] == here)
-            depth = 0 if whole else depth
+            depth = 0
         for _ in range(depth):
             unsettled = False
             for row in range(size):
@@ -176,5 +176,5 @@ def _linked(link: int, total: float) -> float:
 
 @kernel
 def _tail(scaled: float, low: float, below: float, high: float, above: float) -> float:
-    excess = np.float64(max((scaled - high) * above, (low - scaled) * below, np.float32(0)))
+    excess = max(np.float64(max((scaled - high) * above, (low - scaled) * below)), 0.0)
     return float((excess * excess) * (excess * excess))

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from fraud_worker.arrays import Array, Bools
 from fraud_worker.models.categories import NO_CATEGORIES, Categories
 from fraud_worker.models.members import PROBABILITY, Members
 from fraud_worker.models.model import Model
@@ -11,6 +12,9 @@ from fraud_worker.models.trees import Nodes
 
 if TYPE_CHECKING:
     from river.tree import HoeffdingTreeClassifier
+
+_SPLIT = np.dtype([("feature", "<u8"), ("threshold", "<f8"), ("children", "<u4", 2), ("weights", "<f8", 2)])
+_SPLITS_AT = 13
 
 
 def export_hoeffding(tree: "HoeffdingTreeClassifier", width: int, categories: Categories | None = None) -> Model:
@@ -30,6 +34,21 @@ def export_hoeffding(tree: "HoeffdingTreeClassifier", width: int, categories: Ca
     frauds = counts[:, adapter.classes.index(True)]
     column = np.array(adapter.feature_names, np.int64)[feature]
     share = np.divide(frauds, cover, out=np.zeros(len(cover)), where=cover > 0)
-    missing_right = cover[right] > cover[left]
+    missing_right = _missing_right(native.__getstate__(), left, right, threshold)
     nodes = Nodes(left, right, column, threshold, missing_right, share, cover)
     return Model(width, Members.one(trees=1), nodes.flatten(), categories=categories, curve=PROBABILITY)
+
+
+def _missing_right(state: bytes, left: Array, right: Array, threshold: Array) -> Bools:
+    """River sends a missing value down the branch that has seen more, by weights that only its saved state shows."""
+    splits = np.frombuffer(state, _SPLIT, np.count_nonzero(left >= 0), _SPLITS_AT)
+    result, pending = np.zeros(len(left), bool), [(0, 0)]
+    while pending:
+        node, at = pending.pop()
+        if left[node] >= 0:
+            _, found, children, weights = splits[at].item()
+            if found != threshold[node]:
+                raise ValueError("this release of River saves its trees in an unknown layout")
+            result[node] = weights[1] > weights[0]
+            pending += (left[node], children[0]), (right[node], children[1])
+    return result
