@@ -25,6 +25,8 @@ class Reporting:
             raise UserError("--report-rate must be above 0 and at most 1, such as 0.3 for 30%")
         if not 0 <= self.spread <= _MAX_SPREAD:
             raise UserError(f"--delay-spread must be from 0 to {_MAX_SPREAD}")
+        if self.spread and self.delay is None:
+            raise UserError("--delay-spread needs --label-delay")
         if self.delay is not None and self.delay <= 0:
             raise UserError("--label-delay must be above 0: no label is known at the moment of its transaction")
 

@@ -1,6 +1,7 @@
 """History from files: transactions in time order, and labels in the order in which they became known."""
 
 import argparse
+import logging
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -11,14 +12,16 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from fraud_worker.errors import UserError
+from fraud_worker.files.labels import read_labels
 from fraud_worker.files.reporting import Reporting
-from fraud_worker.files.table import ROW, open_table
-from fraud_worker.files.values import as_number, as_text, as_time, as_truth
-from fraud_worker.files.workspace import file_literal, open_workspace, private_folder
+from fraud_worker.files.transactions import TRUTH, Transactions, sort_transactions
+from fraud_worker.files.workspace import Workspace, open_workspace, private_folder
 from fraud_worker.messages.label import Label
 from fraud_worker.settings import Settings
 
-TRUTH = "__truth__"
+__all__ = ["TRUTH", "History", "Reporting", "open_history", "read_history"]
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -28,18 +31,30 @@ class History:
     rows: int
     start: float
     end: float
-    has_truth: bool
-    integer_ids: bool
     labels: list[Label] = field(repr=False)
-    _file: Path
-    _names: list[str]
+    """Sorted by `known_at`, which can be after `end`."""
+    _stored: Transactions
     _cleanup: ExitStack
+
+    @property
+    def has_truth(self) -> bool:
+        return TRUTH in self._stored.names
+
+    @property
+    def has_ids(self) -> bool:
+        """False if the file has no id column. The ids are then the rows' positions in it, from 0."""
+        return self._stored.has_ids
+
+    @property
+    def integer_ids(self) -> bool:
+        """Whether the file stores its ids as integers. Each then fits in 64 signed bits."""
+        return self._stored.integer_ids
 
     def batches(self, rows: int) -> Iterator[pa.RecordBatch]:
         """Stream at most `rows` transactions at a time, in time order and then file order."""
-        with pq.ParquetFile(self._file, pre_buffer=False) as file:
+        with pq.ParquetFile(self._stored.file, pre_buffer=False) as file:
             for batch in file.iter_batches(rows, use_threads=False):
-                yield batch.rename_columns(self._names)
+                yield batch.rename_columns(self._stored.names)
 
     def __enter__(self) -> Self:
         return self
@@ -62,39 +77,33 @@ def read_history(
     reporting: Reporting | None = None,
 ) -> History:
     """Check every row of the files. Raises UserError for anything that is wrong or ambiguous."""
-    reporting, fields = reporting or Reporting(), settings.fields
-    with ExitStack() as cleanup:
-        folder = Path(cleanup.enter_context(private_folder()))
-        with open_workspace(folder) as workspace:
-            table = open_table(workspace, transactions)
-            ids = table.find(fields.id)
-            sql = {
-                fields.id: as_text(ids) if ids else f"{ROW}::VARCHAR",
-                fields.time: as_time(table, table.column(fields.time, "fields.time")),
-            }
-            sql |= {name: as_number(table, table.column(name, "fields")) for name in [fields.amount, *fields.numeric]}
-            sql |= {name: as_text(table.column(name, "fields")) for name in fields.text_fields}
-            if truth_column:
-                sql[TRUTH] = as_truth(table, table.column(truth_column, "--truth-column"))
-            select = ", ".join(f"{value} AS c{index}" for index, value in enumerate(sql.values()))
-            file = workspace.store(f"SELECT {select} FROM {table.sql} ORDER BY c1, {ROW}")
-            scan = f"read_parquet({file_literal(file)})"
-            rows, start, end = workspace.rows(f"SELECT count(*), min(c1), max(c1) FROM {scan}")[0]
-            found = []
-            if labels:
-                feed, names = open_table(workspace, labels), settings.labels
-                key, value = (as_text(feed.column(name, "labels")) for name in (names.id, names.label))
-                time = as_time(feed, feed.column(names.time, "labels.time"))
-                for key_, text, at in workspace.rows(f"SELECT {key}, {value}, {time} FROM {feed.sql}"):
-                    if (meaning := names.meaning(text)) is None:
-                        raise UserError(f"{labels}: map the label {text!r} in [labels.values]")
-                    if meaning != "ignored":
-                        found.append(Label(key_, meaning, at))
-            elif truth_column:
-                if reporting.delay is None:
-                    raise UserError("say how late frauds are reported, such as --label-delay 7d")
-                frauds = workspace.rows(f"SELECT c0, c1 FROM {scan} WHERE c{len(sql) - 1}")
-                found = [Label(i, "fraud", reporting.known_at(i, at)) for i, at in frauds if reporting.is_reported(i)]
-        found.sort(key=lambda label: label.known_at)
-        integer_ids = ids is None or "INT" in ids.type
-        return History(rows, start, end, bool(truth_column), integer_ids, found, file, list(sql), cleanup.pop_all())
+    reporting = reporting or Reporting()
+    _check_options(labels, truth_column, reporting)
+    with ExitStack() as cleanup, open_workspace() as workspace:
+        target = cleanup.enter_context(private_folder()) / "transactions.parquet"
+        stored = sort_transactions(workspace, transactions, settings, truth_column, target)
+        if labels:
+            known = read_labels(workspace, labels, settings, stored, reporting)
+        else:
+            known = _simulate_labels(workspace, stored, reporting)
+        known.sort(key=lambda label: label.known_at)
+        rows, start, end = workspace.rows(f"SELECT count(*), min(time), max(time) FROM {stored.sql}")[0]
+        if known and known[0].known_at > end:
+            log.warning("every label became known after the last transaction in %s", transactions)
+        return History(rows, start, end, known, stored, cleanup.pop_all())
+
+
+def _check_options(labels: Path | None, truth_column: str | None, reporting: Reporting) -> None:
+    simulated = truth_column and not labels
+    if simulated and reporting.delay is None:
+        raise UserError(
+            "a truth column has no dates, which would leak the future; "
+            "say how late frauds are reported, such as --label-delay 7d"
+        )
+    if reporting.rate < 1 and not simulated:
+        raise UserError("--report-rate simulates labels, so it needs --truth-column and no --labels")
+
+
+def _simulate_labels(workspace: Workspace, transactions: Transactions, reporting: Reporting) -> list[Label]:
+    frauds = workspace.rows(f"SELECT id, min(time) FROM {transactions.sql} WHERE truth GROUP BY id ORDER BY 2, id")
+    return [Label(key, "fraud", reporting.known_at(key, time)) for key, time in frauds if reporting.is_reported(key)]

@@ -1,61 +1,98 @@
 """A user's file as named columns, with errors that point into it."""
 
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from fraud_worker.errors import UserError
-from fraud_worker.files.workspace import Workspace, file_literal, identifier, literal
+from fraud_worker.files.workspace import Workspace
 
-ROW = "position"
+POSITION = "position"
+CSV = "CSV"
+JSON = "JSON"
+_NAMES_LISTED = 60
 
 
 @dataclass(frozen=True)
 class Column:
     name: str
     sql: str
-    type: str = "VARCHAR"
+    type: str
+    """`CSV` for a cell as written, `JSON` for a value as written, or else DuckDB's type."""
+
+    @property
+    def is_text(self) -> bool:
+        return self.type in (CSV, JSON, "VARCHAR")
+
+    @property
+    def text(self) -> str:
+        """SQL for the value as text without the spaces around it, or null if that is empty."""
+        value = f"({self.sql} ->> '$')" if self.type == JSON else f"{self.sql}::VARCHAR"
+        return f"nullif(trim({value}), '')"
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What a format knows of a file before its rows are read."""
+
+    scan: str
+    columns: list[Column]
+    locate: Callable[[int], str] = lambda position: f"row {position + 1}"
+    delimiter: str | None = None
+
+
+def folded(name: str) -> str:
+    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+
+
+def named(columns: Sequence[Column], name: str) -> list[Column]:
+    """The columns with exactly this name or, failing that, with this name apart from case and spacing."""
+    exact = [column for column in columns if column.name == name]
+    return exact or [column for column in columns if folded(column.name) == folded(name)]
 
 
 @dataclass(frozen=True)
 class Table:
+    """`sql` selects `columns` and each row's `POSITION`, counted from 0."""
+
     path: Path
     workspace: Workspace
+    layout: Layout
     sql: str
-    columns: dict[str, Column]
+    columns: list[Column]
 
     def find(self, name: str) -> Column | None:
-        return self.columns.get(name)
+        found = named(self.columns, name)
+        if len(found) > 1:
+            raise UserError(f"{self.path} has {len(found)} columns named {name!r}; rename all but one")
+        return found[0] if found else None
 
     def column(self, name: str, setting: str) -> Column:
         if column := self.find(name):
             return column
-        raise UserError(f"{self.path} has no column {name!r} ({setting}). Its columns are: {', '.join(self.columns)}")
+        raise self.missing(name, f"set {setting}")
 
-    def one(self, aggregates: str) -> tuple[Any, ...]:
+    def missing(self, name: str, advice: str) -> UserError:
+        names = [repr(column.name) for column in self.layout.columns if column.name]
+        more = f" and {len(names) - _NAMES_LISTED} more" if len(names) > _NAMES_LISTED else ""
+        listed = ", ".join(names[:_NAMES_LISTED]) or "none"
+        return UserError(f"{self.path} has no column {name!r}; {advice}. Its columns are {listed}{more}")
+
+    def aggregate(self, aggregates: str) -> tuple[Any, ...]:
         return self.workspace.rows(f"SELECT {aggregates} FROM {self.sql}")[0]
 
-    def refuse(self, column: Column, condition: str, cause: str) -> None:
-        if (row := self.one(f"min({ROW}) FILTER ({condition})")[0]) is not None:
-            raise UserError(f"{self.path}, row {row + 1}, column {column.name!r}: {cause}")
+    def first(self, condition: str, value: str = POSITION) -> Any:
+        """`value` in the first row that meets the condition, or None."""
+        rows = self.workspace.rows(f"SELECT {value} FROM {self.sql} WHERE {condition} LIMIT 1")
+        return rows[0][0] if rows else None
 
+    def error(self, column: Column, position: int, cause: str) -> UserError:
+        return UserError(f"{self.path}, {self.layout.locate(position)}, column {column.name!r}: {cause}")
 
-def open_table(workspace: Workspace, path: Path) -> Table:
-    with path.open("rb") as file:
-        head = file.read(4)
-    if head == b"PAR1":
-        stored = path
-    elif head.startswith(b"{"):
-        stored = workspace.store(f"FROM read_ndjson({file_literal(path)})")
-    else:
-        stored = workspace.store(f"FROM read_csv({file_literal(path)}, all_varchar = true, header = true)")
-    scan = f"read_parquet({file_literal(stored)}, hive_partitioning = false)"
-    columns = {}
-    pending = [(name, identifier(name), kind) for name, kind, *_ in workspace.rows(f"DESCRIBE FROM {scan}")]
-    for name, sql, kind in pending:
-        if kind.startswith("STRUCT"):
-            inner = workspace.rows(f"DESCRIBE SELECT unnest({sql}) FROM {scan}")
-            pending += [(f"{name}.{part}", f"{sql}[{literal(part)}]", kind) for part, kind, *_ in inner]
-        else:
-            columns[name] = Column(name, sql, kind)
-    return Table(path, workspace, f"(SELECT *, file_row_number AS {ROW} FROM {scan})", columns)
+    def refuse(self, column: Column, condition: str, cause: str, quote: bool = False) -> None:
+        """Raise at the first row that meets the condition. Quote its value only where that cannot be an id."""
+        if (position := self.first(condition)) is not None:
+            value = f"{self.first(condition, column.text)!r} " if quote else ""
+            raise self.error(column, position, value + cause)

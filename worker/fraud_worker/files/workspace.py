@@ -1,8 +1,9 @@
-"""A DuckDB session with bounded memory and a private folder to spill into."""
+"""A DuckDB session with bounded memory and a private folder to spill into, and the quoting of its SQL."""
 
 import glob
+import itertools
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ _CONFIG: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
 }
+_GROUP_CELLS = 400_000
 
 
 def literal(text: str) -> str:
@@ -32,35 +34,53 @@ def file_literal(path: Path) -> str:
     return literal(glob.escape(str(path.absolute())))
 
 
+def one_of(values: Iterable[str]) -> str:
+    return f"({', '.join(map(literal, values))})"
+
+
+def matches(text: str, pattern: str) -> str:
+    return f"regexp_full_match({text}, {literal(pattern)})"
+
+
+def replaced(text: str, pattern: str, replacement: str = "") -> str:
+    return f"regexp_replace({text}, {literal(pattern)}, {literal(replacement)}, 'g')"
+
+
+def parquet_scan(path: Path) -> str:
+    return f"read_parquet({file_literal(path)}, hive_partitioning = false)"
+
+
 class Workspace:
     def __init__(self, database: duckdb.DuckDBPyConnection, folder: Path) -> None:
         self._database = database
         self._folder = folder
-        self._files = 0
+        self._numbers = itertools.count()
 
     def rows(self, query: str) -> list[tuple[Any, ...]]:
         return self._database.execute(query).fetchall()
 
-    def new_file(self, suffix: str) -> Path:
-        self._files += 1
-        return self._folder / f"{self._files}{suffix}"
+    def new_file(self) -> Path:
+        return self._folder / str(next(self._numbers))
 
-    def store(self, query: str) -> Path:
-        """Write the query's rows, in order, to a Parquet file that lasts as long as the folder."""
-        path = self.new_file(".parquet")
-        self.rows(f"COPY ({query}) TO {literal(str(path))} (FORMAT parquet, ROW_GROUP_SIZE 32768)")
-        return path
-
-
-def private_folder() -> tempfile.TemporaryDirectory[str]:
-    return tempfile.TemporaryDirectory(prefix="fraud-worker-")
+    def store(self, columns: Sequence[str], source: str, path: Path) -> None:
+        """Write these expressions over `source`, in its order, as a Parquet file with the columns c0, c1 and so on."""
+        select = ", ".join(f"{sql} AS c{index}" for index, sql in enumerate(columns))
+        options = f"FORMAT parquet, ROW_GROUP_SIZE {max(2048, _GROUP_CELLS // len(columns))}"
+        self.rows(f"COPY (SELECT {select} FROM {source}) TO {literal(str(path))} ({options})")
 
 
 @contextmanager
-def open_workspace(folder: Path) -> Iterator[Workspace]:
-    with duckdb.connect(config={**_CONFIG, "temp_directory": str(folder / "spill")}) as database:
-        database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+def private_folder() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="fraud-worker-") as folder:
+        yield Path(folder)
+
+
+@contextmanager
+def open_workspace() -> Iterator[Workspace]:
+    with private_folder() as folder, duckdb.connect(config={**_CONFIG, "temp_directory": str(folder)}) as database:
+        database.execute("SET TimeZone = 'UTC'; SET Calendar = 'gregorian'; SET enable_progress_bar = false")
         try:
             yield Workspace(database, folder)
         except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
-            raise UserError(f"cannot work in {folder.parent} (set TMPDIR): {str(error).splitlines()[0]}") from None
+            cause = str(error).splitlines()[0]
+            raise UserError(f"cannot sort the file in {folder.parent}, which TMPDIR sets: {cause}") from None

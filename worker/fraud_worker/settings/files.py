@@ -1,7 +1,9 @@
 """Settles what is ambiguous in a file."""
 
-from datetime import date, datetime
-from typing import Literal
+from datetime import UTC, datetime
+from typing import Literal, Self
+
+from pydantic import Field, field_validator, model_validator
 
 from fraud_worker.settings.base import Name, Table
 
@@ -9,15 +11,34 @@ from fraud_worker.settings.base import Name, Table
 class Files(Table):
     """How to read files. Needed only where a message asks for it."""
 
-    date_order: Literal["day-first", "month-first"] | None = None
-    """How to read `03/08/2020`. Unset, a day above 12 in the same column settles it."""
-    time_unit: Literal["microseconds", "milliseconds", "seconds", "minutes", "hours", "days"] | None = None
-    """What the transactions' time counts, where it is a number but not epoch seconds or milliseconds."""
-    time_start: datetime | date = date(1970, 1, 1)
-    """The moment from which `time_unit` counts. A spreadsheet counts days from 1899-12-30."""
-    time_columns: list[Name] = []
-    """The columns that a split time is made of: year, month and day, or a date; then any time of day."""
+    date_order: Literal["day-first", "month-first", "year-first"] | None = None
+    """How to read `03/08/2020` or `03/08/20`. Unset, a day above 12 settles it where the year has four digits."""
+    time_unit: Literal["nanoseconds", "microseconds", "milliseconds", "seconds", "minutes", "hours", "days"] | None = (
+        None
+    )
+    """What a time that is a number counts, in transactions and labels. Unset, it is epoch seconds or milliseconds."""
+    time_start: datetime | None = None
+    """The moment from which `time_unit` counts. Unset, it is 1970-01-01. A spreadsheet counts days from 1899-12-30."""
+    time_columns: list[Name] = Field([], max_length=6)
+    """A time split over columns: a date, or year, month and day; then a time of day, or hour, minute and second."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark, which decides what `1,234` means. Unset, the file's other numbers settle it."""
     encoding: Name = "utf-8"
-    """The encoding of a CSV file, such as `cp1252` or `utf-16`."""
+    """The encoding of text files, such as `cp1252` or `utf-16`."""
+    labels_are_frauds: bool = False
+    """Every row of a label file that has no label column is a fraud, whatever its other columns say."""
+
+    @field_validator("time_start")
+    @classmethod
+    def _default_to_utc(cls, start: datetime | None) -> datetime | None:
+        return start and start.replace(tzinfo=start.tzinfo or UTC)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.time_start and not self.time_unit:
+            raise ValueError("time_start needs time_unit")
+        try:
+            "".encode(self.encoding)
+        except LookupError:
+            raise ValueError("encoding is not a known text encoding") from None
+        return self
