@@ -59,4 +59,4 @@ ATTACKS = (
     Pattern(_compromised_merchant, 0.25, (20, 60), (8 * HOUR, LONGEST_EPISODE), Kind.COMPROMISED_MERCHANT),
     Pattern(_account_takeover, 0.25, (3, 7), (5 * MINUTE, HOUR), Kind.ACCOUNT_TAKEOVER),
 )
-NEW_ATTACK = Pattern(_drip, 1.0, (5, 11), (10 * MINUTE, HOUR), Kind.NEW_ATTACK)
+NEW_ATTACK = Pattern(_drip, 1.0, (6, 12), (3 * MINUTE, 15 * MINUTE), Kind.NEW_ATTACK)

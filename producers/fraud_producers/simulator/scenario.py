@@ -41,7 +41,7 @@ class Scenario:
     overlap: Annotated[float, Field(ge=0, le=0.8)] = 0.0
     """The share of attack-like transactions that is legitimate. At 0.5, no detector is more than half precise."""
     new_attack_at: NotNegative | None = None
-    new_attack_share: Annotated[float, Field(gt=0, le=0.5)] = 0.02
+    new_attack_share: Annotated[float, Field(gt=0, le=0.5)] = 0.03
     """The new attack's transactions, as a share of the usual traffic."""
     surge_at: NotNegative | None = None
     """When card testing floods one merchant."""
