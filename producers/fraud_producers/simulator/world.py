@@ -42,7 +42,7 @@ class World:
         self._dear_merchants = np.argsort(self._price)[-count // 3 :]
         self._wealth = rng.lognormal(0, 0.4, _TRAIT_LEVELS)
         traffic = scenario.rhythm * _HOURLY_TRAFFIC / _HOURLY_TRAFFIC.mean() + 1 - scenario.rhythm
-        self._hours = np.arange(25) * HOUR
+        self._hours: Floats = np.linspace(0, DAY, 25)
         self._busy_hours = np.append(0, np.cumsum(traffic) * HOUR)
 
     def steady_times(self, rate: float, start: float, end: float) -> Floats:
