@@ -12,7 +12,7 @@ from fraud_worker.models.parts import Part, require
 MISSING = -1.0
 """The code under which a table may list a missing value."""
 
-Table = tuple[Array, Array, float]
+Lookup = tuple[Array, Array, float]
 """Ascending codes, the number for each, and the number for any other code."""
 
 
@@ -35,7 +35,7 @@ class Categories(Part):
     }
 
     @classmethod
-    def of(cls, tables: Mapping[int, Table]) -> Self:
+    def of(cls, tables: Mapping[int, Lookup]) -> Self:
         """From a table for each categorical column."""
         codes, values, defaults = ([table[part] for table in tables.values()] for part in range(3))
         edges = np.cumsum([0, *map(np.size, codes)])

@@ -1,0 +1,63 @@
+"""One-class anomaly detection, which needs no labels: how far a row reaches into the tails of its columns.
+
+Each tail is taken as exponential on the squashed scale. Fourth powers of the excesses are summed, so a few extreme
+columns outrank many mildly odd ones, and the score keeps rising past the training range.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fraud_worker.arrays import Array, Bools, Floats, Floats32
+from fraud_worker.learning.calibration import open_ended, rarity_knots
+from fraud_worker.learning.folds import category_codes
+from fraud_worker.models.categories import Categories, Lookup
+from fraud_worker.models.members import Members, Tails
+from fraud_worker.models.model import Model
+from fraud_worker.models.scaling import Scaling
+from fraud_worker.settings.base import Table
+
+_ROWS = 20_000
+_TAIL = 0.05
+_LEAST_SPREAD = 0.25
+
+
+class Options(Table):
+    """There are none."""
+
+
+def fit_anomaly(features: Floats32, categorical: Bools, weight: Floats, seed: int) -> Model:
+    """Scores rise with rarity, and are no probability of fraud: about 0.001 for a usual row, 0.5 for one in 1,000."""
+    rows = features[_by_weight(weight, np.random.default_rng(seed))]
+    categories = Categories.of({int(column): _rarity_table(rows[:, column]) for column in np.flatnonzero(categorical)})
+    encoded = categories.encode(rows)
+    scaling = Scaling.fit(encoded)
+    ranked = np.sort(scaling.apply(encoded).T, axis=1)
+    (high, above), (low, below) = _tail(ranked), _tail(-ranked[:, ::-1])
+    tails = Tails(-low, below * ~categorical, high, above)
+    model = Model(features.shape[1], Members.one(), scaling=scaling, tails=tails, categories=categories)
+    knots, rarity = rarity_knots(model.raw(rows), np.ones(len(rows)))
+    return replace(model, curve=open_ended(knots, rarity - np.log(1000)))
+
+
+def _by_weight(weight: Floats, rng: np.random.Generator) -> Array:
+    """Evenly spaced draws, which give every row once if they are few and weigh the same."""
+    size = min(len(weight), _ROWS)
+    total = np.cumsum(weight)
+    return np.searchsorted(total, (np.arange(size) + rng.uniform(0.01, 0.99)) * total[-1] / size)
+
+
+def _rarity_table(values: Floats32) -> Lookup:
+    """A code seen once is as rare as a new one, or every new code would look stranger than any training row."""
+    codes, index = category_codes(values)
+    counts = np.bincount(index)
+    return codes[counts > 1], -np.log(counts[counts > 1]), 0.0
+
+
+def _tail(ranked: Floats32) -> tuple[Floats32, Floats32]:
+    """For each ascending column: where its upper tail starts, and one over the mean excess of the values past that."""
+    start = ranked[:, int((1 - _TAIL) * (ranked.shape[1] - 1))]
+    excess = np.maximum(ranked - start[:, None], 0)
+    # One imagined excess of 1 stands in where a column has shown no tail yet.
+    spread = (excess.sum(axis=1) + 1) / (np.count_nonzero(excess, axis=1) + 1)
+    return start, 1 / np.maximum(spread, _LEAST_SPREAD)
