@@ -17,6 +17,7 @@ _DEFAULTS = {
     "enable.idempotence": True,
     "partitioner": "murmur2_random",  # As Java clients do, so that a card stays in one partition.
     "message.timeout.ms": 60_000,
+    "log_level": 3,  # Errors only: a new broker draws warnings that retries settle.
 }
 
 
