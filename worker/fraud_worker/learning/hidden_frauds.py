@@ -1,0 +1,151 @@
+"""Draws of how many frauds a window's rows hold, labelled or not."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fraud_worker.arrays import Bools, Floats, Ints
+from fraud_worker.learning.delay import Delay
+from fraud_worker.learning.estimate import DRAWS, grid_draws, normal_draws
+from fraud_worker.learning.evidence import Evidence
+from fraud_worker.learning.label_frequency import Doubt
+from fraud_worker.learning.outcomes import CLUSTERING, effective_count, is_fraud, is_reviewed, share_variance
+
+# How far the log fraud rate of the top scores in the window is from their rate over the whole history: mostly
+# very little, but the heavy tail lets a real collapse through.
+_SHIFTS = np.linspace(-4.0, 1.0, 1001)
+_SHIFT_PRIOR = 0.9 * np.exp(-0.5 * (_SHIFTS / 0.025) ** 2) / 0.025 + 0.1 * np.exp(-np.abs(_SHIFTS) / 0.3) / 0.24
+
+
+@dataclass(frozen=True, eq=False)
+class _Pool:
+    """Unreviewed rows of the window with a fraud rate in common, by case and draw."""
+
+    rows: Ints
+    rate: Floats
+
+
+class HiddenFrauds:
+    """Counts reviewed frauds as they are, and scales reports up by their chance of having been made.
+
+    Reports are few among declines and noisy among the top scores, so these two borrow from the rest of the history.
+    """
+
+    def __init__(self, evidence: Evidence, window: Bools, delay: Delay, doubt: Doubt) -> None:
+        self._evidence, self._tilt, self._reporting = evidence, doubt.tilt, doubt.reporting
+        self._rng = np.random.default_rng(1)
+        self._fraud, self._reviewed = is_fraud(evidence), is_reviewed(evidence)
+        open_rows, declined = window & ~self._reviewed, evidence.exposure != 1
+        self._chance = np.array(doubt.cases)
+        # By case, draw and amount band. Where every fraud is reported, the amount makes no difference.
+        self._per_report = doubt.tilt.rarity / self._chance[:, :, None]
+        self._per_report = np.maximum(self._per_report, np.minimum(1 / self._chance, 1.0)[:, :, None])
+        if len(doubt.cases) > 1:
+            self._per_report[0] = 1 / self._chance[0, :, None]
+        self._per_report *= self._maturity_error(window, delay)[:, None]
+
+        top = doubt.top & ~declined
+        if not self._reporting.hits[top & window].any():
+            top = np.zeros_like(top)
+        self._known = np.flatnonzero(window & self._reviewed & self._fraud)
+        self._rest = np.flatnonzero(open_rows & ~declined & ~top)
+        self._pools = self._declined_pools(declined, window, doubt.luck)
+        if top.any():
+            luck = normal_draws(self._rng) if self._pools else doubt.luck
+            self._pools.append(_Pool(np.flatnonzero(top & open_rows), self._pooled_rate(top, window, luck)))
+
+    def among(self, chosen: Bools, worth: Floats | None = None) -> Floats:
+        """By case and draw, the frauds among the window's `chosen` rows, or the sum of their `worth`."""
+        known = self._known[chosen[self._known]]
+        total = self._scaled_reports(self._rest[chosen[self._rest]], worth)
+        total += len(known) if worth is None else worth[known].sum()
+        for pool in self._pools:
+            total += self._part_of(pool, chosen[pool.rows], worth)
+        return total
+
+    def _scaled_reports(self, rows: Ints, worth: Floats | None) -> Floats:
+        reports = rows[self._reporting.hits[rows] > 0]
+        hits = self._reporting.hits[reports] / self._reporting.arrived[reports]
+        size, weight = np.ones(len(reports)), self._evidence.weight[rows]
+        if worth is not None:
+            size, weight = worth[reports], weight * worth[rows]
+        seen, count = size.sum(), effective_count(hits * size)
+        if not count:  # no report does not mean no fraud
+            typical = weight.sum() / max(self._evidence.weight[rows].sum(), 1.0)
+            unseen = self._rng.gamma(0.5, typical, DRAWS) * np.maximum(1 / self._chance - 1, 0.0)
+            return np.asarray(np.minimum(unseen, weight.sum()), dtype=np.float64)
+        expected = self._behind(reports, hits * size)
+        # Only the unreported part is in doubt. Its error is a cubed normal, which is close to a gamma.
+        unreported = np.maximum(expected - seen, 0.0)
+        variance = CLUSTERING * expected / np.maximum(unreported, 1e-9) / count / 9
+        error = np.maximum(1 + normal_draws(self._rng) * np.sqrt(np.minimum(variance, 1.0)), 0.0) ** 3
+        return np.asarray(np.minimum(seen + unreported * error, weight.sum()), dtype=np.float64)
+
+    def _behind(self, reports: Ints, hits: Floats) -> Floats:
+        """The frauds that these reports stand for."""
+        band = self._tilt.band(self._evidence.amount[reports])
+        return np.asarray(self._per_report @ np.bincount(band, hits, self._per_report.shape[2]), dtype=np.float64)
+
+    def _part_of(self, pool: _Pool, chosen: Bools, worth: Floats | None) -> Floats | float:
+        """Split a pool's frauds as its labels are split or, while those are few, as its rows are."""
+        if not chosen.any():
+            return 0.0
+        weight, labelled = self._evidence.weight[pool.rows], self._fraud[pool.rows]
+        rows, labels = weight[chosen].sum() / weight.sum(), np.count_nonzero(labelled)
+        prior = 2 / np.maximum(1 - pool.rate, 0.01) ** 2  # in a pure pool, rows are as good as labels
+        share = (np.count_nonzero(labelled & chosen) + prior * rows) / (labels + prior)
+        share = share + normal_draws(self._rng) * np.sqrt(share * np.maximum(1 - share, 0.0) / (labels + prior))
+        frauds = np.clip(pool.rate * share, 0.0, rows) * weight.sum()
+        if worth is None:
+            return np.asarray(frauds, dtype=np.float64)
+        like = labelled + (1 - labelled) * weight * 2 * np.median(prior) / weight.sum()
+        return np.asarray(frauds * np.average(worth[pool.rows][chosen], weights=like[chosen]), dtype=np.float64)
+
+    def _pooled_rate(self, rows: Bools, window: Bools, luck: Floats) -> Floats:
+        """The fraud rate of the window's part of `rows`, drawn towards that of all of them as far as chance allows."""
+        which = np.flatnonzero(rows & (self._reporting.mass > 0))
+        hits, mass, inside = self._reporting.hits[which], self._reporting.mass[which], window[which]
+        reports = hits > 0
+        frauds = self._behind(which[reports], hits[reports]) if reports.any() else 0.3 * mass.mean() / self._chance
+        rate = frauds / mass.sum() * np.exp(luck * np.sqrt(CLUSTERING * share_variance(hits, mass.sum())))
+        share, heft = hits.sum() / mass.sum(), hits.sum() / effective_count(hits) if reports.any() else 1.0
+        trust = 1 / (CLUSTERING * heft * max(1 - share, 0.02))
+        fit = trust * (hits[inside].sum() * _SHIFTS - mass[inside].sum() * share * np.exp(_SHIFTS))
+        shift = self._rng.permutation(grid_draws(_SHIFTS, _SHIFT_PRIOR * np.exp(fit - fit.max())))
+        outside = 1 - mass[inside].sum() / mass.sum()
+        return np.asarray(np.minimum(rate * np.exp(shift * outside**0.25), 1 - 0.5 / (len(which) + 1)), np.float64)
+
+    def _declined_pools(self, declined: Bools, window: Bools, luck: Floats) -> list[_Pool]:
+        """Declines are judged by those let through and those reviewed. Below these, only their scores speak."""
+        evidence, open_rows = self._evidence, declined & window & ~self._reviewed
+        if not open_rows.any():
+            return []
+        score = np.nan_to_num(evidence.scores["serving"])
+        let_through = declined & (self._reporting.mass > 0)
+        sampled = declined & self._reviewed & evidence.must_review
+        rates = [self._pooled_rate(let_through, window, luck)] if let_through.any() else []
+        variances = (
+            [np.var(rates[0][0]) + share_variance(self._reporting.hits[let_through], np.inf) / 4] if rates else []
+        )
+        if sampled.any():
+            frauds, count = np.count_nonzero(sampled & self._fraud), np.count_nonzero(sampled)
+            drawn = self._rng.beta(frauds + 0.5, count - frauds + 0.5, DRAWS) + 0.02 * normal_draws(self._rng)
+            rates.append(np.tile(np.clip(drawn, 0.0, 1.0), (len(self._chance), 1)))
+            variances.append(np.var(drawn) + 0.25 / count**2)
+        judged = open_rows & (score >= score[let_through | sampled].min(initial=np.inf))
+        pools = []
+        if judged.any():
+            pools.append(_Pool(np.flatnonzero(judged), np.average(rates, axis=0, weights=1 / np.array(variances))))
+        if (blind := open_rows & ~judged).any():
+            guess = np.interp(self._rng.random(DRAWS), [0.05, 0.5, 0.95], [0, np.clip(score[blind].mean(), 0, 1), 1])
+            pools.append(_Pool(np.flatnonzero(blind), np.tile(guess, (len(self._chance), 1))))
+        return pools
+
+    def _maturity_error(self, window: Bools, delay: Delay) -> Floats:
+        """Draws of the factor by which the delay's shape may misjudge the window against the oldest rows."""
+        arrived = self._reporting.arrived
+        if delay.stated:  # two stated points fix the shape only roughly
+            error = 0.5 * (1 - arrived[window].mean())
+        else:
+            error = 2 * np.sqrt(max(1 - arrived[window].mean() / arrived.max(), 0.0) / delay.reports)
+        return np.exp(error * normal_draws(self._rng))

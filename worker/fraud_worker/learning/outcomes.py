@@ -1,0 +1,56 @@
+"""What the labels say about each row."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fraud_worker.arrays import Array, Bools, Floats
+from fraud_worker.learning.evidence import FRAUD, UNLABELLED, Evidence
+
+CLUSTERING = 1.5
+"""Frauds on one card tend to be reported together, so counts of reports vary this much more than independent ones."""
+
+
+def is_fraud(evidence: Evidence) -> Bools:
+    """Labelled as fraud. A report outranks a review."""
+    return np.asarray((evidence.report == FRAUD) | ((evidence.report == UNLABELLED) & (evidence.review == FRAUD)))
+
+
+def is_reviewed(evidence: Evidence) -> Bools:
+    return np.asarray(evidence.review != UNLABELLED)
+
+
+def is_trained(evidence: Evidence) -> Bools:
+    """Scored by a model that had learned from labels, so that the served score is a probability."""
+    return np.asarray(np.isfinite(evidence.scores["serving"] + evidence.scores.get("ensemble", 0.0)))
+
+
+@dataclass(frozen=True, eq=False)
+class Reporting:
+    """For any set of rows, the sum of `hits` over that of `mass` estimates label frequency times fraud rate.
+
+    Reviewed rows have neither, since a fraud caught in review is never reported.
+    """
+
+    arrived: Floats
+    """The share of eventual reports that a row of this age has had time for."""
+    mass: Floats
+    hits: Floats
+
+    @classmethod
+    def of(cls, evidence: Evidence, arrived: Floats, worth: Floats | float = 1.0) -> "Reporting":
+        """`worth` is how much each row's report counts, where some are likelier to be reported than others."""
+        exposed = evidence.weight * evidence.exposure * ~is_reviewed(evidence)
+        return cls(arrived, exposed * arrived, exposed * (evidence.report == FRAUD) * (arrived > 0) * worth)
+
+
+def effective_count(weight: Array) -> float:
+    """The number of equally weighted rows that would be as informative."""
+    total = float(weight.sum())
+    return total**2 / float((weight**2).sum()) if total > 0 else 0.0
+
+
+def share_variance(hits: Floats, mass: float) -> float:
+    """The sampling variance of the logarithm of a reported share."""
+    count = effective_count(hits) + 0.5
+    return max(1 - float(hits.sum()) / mass, 1 / (count + 1)) / count

@@ -1,0 +1,91 @@
+"""The reported share from the highest scores downwards, pooled over models whose scores differ in scale."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fraud_worker.arrays import Bools, Floats, Ints
+from fraud_worker.learning.evidence import Evidence
+from fraud_worker.learning.outcomes import Reporting, effective_count, is_trained
+
+DEPTHS = np.concatenate([[0.02], np.arange(1, 17) / 20])
+"""Where each step of the curve ends, as the share of reports that scored higher."""
+_STEPS = len(DEPTHS)
+_LEAST_REPORTS = 30
+_PERIOD_REPORTS = 150
+_MOST_PERIODS = 8
+_COMPARED_STEPS = 7
+
+
+@dataclass(frozen=True, eq=False)
+class TopCurve:
+    step: Ints
+    """Each row's step; `len(DEPTHS)` for a row that is below the last or was left out."""
+    depth: Floats
+    """The middle of each step, which ties can move."""
+    hits: Floats
+    squares: Floats
+    mass: Floats
+
+
+def trace_top(evidence: Evidence, reporting: Reporting) -> TopCurve | None:
+    """Rank rows within periods, and add the periods up. None if trained models have met too few reports."""
+    trained = is_trained(evidence)
+    reports = trained & (reporting.hits > 0)
+    count = effective_count(reporting.hits[reports])
+    if count < _LEAST_REPORTS:
+        return None
+    step = np.full(len(trained), _STEPS)
+    periods = [np.flatnonzero(trained & rows) for rows in _periods(evidence.time, evidence.time[reports], count)]
+    totals = np.zeros((len(periods), 4, _STEPS))
+    for index, rows in enumerate(periods):
+        step[rows], totals[index] = _trace_period(evidence, reporting, rows)
+    first = _first_comparable(totals)
+    for rows in periods[:first]:
+        step[rows] = _STEPS
+    hits, squares, mass, depth = totals[first:].sum(axis=0)
+    return TopCurve(step, depth / np.maximum(hits, 1e-9), hits, squares, mass)
+
+
+def _periods(time: Floats, report_times: Floats, count: float) -> list[Bools]:
+    """Spans of time with equally many reports."""
+    parts = int(np.clip(count // _PERIOD_REPORTS, 1, _MOST_PERIODS))
+    starts = np.unique(np.quantile(report_times, np.arange(parts) / parts, method="lower"))
+    edges = [-np.inf, *starts[1:], np.inf]
+    return [(time >= edges[index]) & (time < edges[index + 1]) for index in range(len(starts))]
+
+
+def _trace_period(evidence: Evidence, reporting: Reporting, rows: Ints) -> tuple[Ints, Floats]:
+    """Return each row's step, and for each step its hits, their squares, its mass and its hits times depth."""
+    falling, hits = -evidence.scores["serving"][rows], reporting.hits[rows]
+    reports = np.flatnonzero(hits > 0)
+    reports = reports[np.argsort(falling[reports], kind="stable")]
+    hits = hits[reports]
+    depth = np.cumsum(hits) / hits.sum()
+    cuts = falling[reports[np.searchsorted(depth, DEPTHS)]]
+    step = np.full(len(rows), _STEPS)
+    high = np.flatnonzero(falling <= cuts[-1])
+    step[high] = np.searchsorted(cuts, falling[high])
+
+    def by_step(which: Ints, values: Floats) -> Floats:
+        return np.asarray(np.bincount(step[which], values, _STEPS + 1)[:_STEPS], dtype=np.float64)
+
+    middle = depth - hits / hits.sum() / 2
+    mass = by_step(high, reporting.mass[rows[high]])
+    return step, np.array([by_step(reports, hits), by_step(reports, hits**2), mass, by_step(reports, hits * middle)])
+
+
+def _first_comparable(totals: Floats) -> int:
+    """Skip early periods whose top was clearly reported less: their models were weaker, which says nothing of c."""
+    first = 0
+    while len(totals) - first > 1:
+        middle = (first + len(totals)) // 2
+        hits, squares, mass, _ = np.array(
+            [part[:, :, :_COMPARED_STEPS].sum(axis=(0, 2)) for part in (totals[first:middle], totals[middle:])]
+        ).T
+        share = hits / mass
+        variance = np.maximum(1 - share, 0.0) * squares / hits**2 + 0.02**2
+        if np.log(share[1] / share[0]) < 2.5 * np.sqrt(variance.sum()):
+            break
+        first += 1
+    return first
