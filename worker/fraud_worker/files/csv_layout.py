@@ -39,7 +39,7 @@ def csv_layout(path: Path, copy: Path, wanted: Sequence[str]) -> Layout:
             header = _Header(0, ",", [""])
         elif any(map(_VALUE.fullmatch, header.cells)):
             raise UserError(f"{path} has no header; add a first line that names the columns")
-    columns = [Column(name, f"c{index}", CSV) for index, name in enumerate(header.cells)]
+    columns = [Column(name, f"nullif(trim(cell{index}), '')", CSV) for index, name in enumerate(header.cells)]
     return Layout(_scan(copy, header), columns, lambda position: _locate(copy, header, position), header.delimiter)
 
 
@@ -67,7 +67,7 @@ def _likeness(cells: list[str], wanted: set[str]) -> tuple[int, int]:
 
 
 def _scan(copy: Path, header: _Header) -> str:
-    columns = ", ".join(f"c{index}: 'VARCHAR'" for index in range(len(header.cells)))
+    columns = ", ".join(f"cell{index}: 'VARCHAR'" for index in range(len(header.cells)))
     dialect = f"""delim = {literal(header.delimiter)}, quote = '"', escape = '"', skip = {header.line}"""
     return f"read_csv({file_literal(copy)}, auto_detect = false, header = false, {dialect}, columns = {{{columns}}})"
 

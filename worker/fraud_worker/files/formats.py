@@ -12,7 +12,7 @@ import duckdb
 from fraud_worker.errors import UserError
 from fraud_worker.files.csv_layout import csv_layout, describe_csv_error
 from fraud_worker.files.json_layout import describe_json_error, json_layout
-from fraud_worker.files.table import POSITION, Column, Layout, Table, named
+from fraud_worker.files.table import POSITION, Ambiguous, Column, Layout, Table, named
 from fraud_worker.files.workspace import Workspace, identifier, literal, parquet_scan
 
 _EMPTY_ROW = re.compile(r'(?:[\s,;|]|"")*+')
@@ -24,10 +24,10 @@ def open_table(
     workspace: Workspace, path: Path, encoding: str, wanted: Sequence[str] = (), limit: int | None = None
 ) -> Table:
     """Read the `wanted` columns that are there, or all columns if none is named, in the first `limit` rows."""
-    start = _first_bytes(path)
+    start, workspace.reading = _first_bytes(path), path
     if start == b"PAR1":
         return _open_parquet(workspace, path, limit)
-    if start == b"PK\x03\x04" or start == b"\xd0\xcf\x11\xe0":
+    if start in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
         raise UserError(f"{path} is a workbook or a zip archive; save or unpack it as CSV")
     copy = workspace.new_file()
     _copy_as_utf8(path, copy, encoding, zipped=start.startswith(b"\x1f\x8b"))
@@ -52,14 +52,17 @@ def _first_bytes(path: Path) -> bytes:
 def _copy_as_utf8(path: Path, copy: Path, encoding: str, zipped: bool) -> None:
     """Give DuckDB one encoding, one kind of line end, and empty rows as empty lines. Line numbers stay the same."""
     try:
-        with (gzip.open if zipped else open)(path, "rt", encoding=encoding) as source:
-            with copy.open("w", encoding="utf-8", newline="\n") as target:
-                while line := source.readline(_LONGEST_LINE):
-                    line = line.removeprefix("\ufeff")
-                    target.write("\n" if _EMPTY_ROW.fullmatch(line) else line)
+        with (
+            (gzip.open if zipped else open)(path, "rt", encoding=encoding) as source,
+            copy.open("w", encoding="utf-8", newline="\n") as target,
+        ):
+            while line := source.readline(_LONGEST_LINE):
+                line = line.removeprefix("\ufeff")
+                target.write("\n" if _EMPTY_ROW.fullmatch(line) else line)
     except UnicodeError:
         advice = 'set files.encoding, such as "cp1252" or "utf-16"'
-        raise UserError(f"{path} is neither Parquet nor {encoding} text; {advice}") from None
+        guess = "utf-16" if _first_bytes(path).startswith((b"\xff\xfe", b"\xfe\xff")) else "cp1252"
+        raise Ambiguous(f"{path} is neither Parquet nor {encoding} text; {advice}", encoding=guess) from None
     except (EOFError, zlib.error, gzip.BadGzipFile):
         raise UserError(f"{path} is a damaged or incomplete gzip file") from None
 
@@ -67,19 +70,12 @@ def _copy_as_utf8(path: Path, copy: Path, encoding: str, zipped: bool) -> None:
 def _stage(workspace: Workspace, path: Path, layout: Layout, wanted: Sequence[str], limit: int | None) -> Table:
     """Parse the text once, so that each later check reads only the column that it is about."""
     chosen = list(dict.fromkeys(column for name in wanted for column in named(layout.columns, name))) or layout.columns
-    staged = workspace.new_file()
-    workspace.store([column.sql for column in chosen] or ["NULL"], _limited(layout.scan, limit), staged)
-    columns = [replace(column, sql=f"c{index}") for index, column in enumerate(chosen)]
-    sql = f"(SELECT *, file_row_number AS {POSITION} FROM {parquet_scan(staged)})"
-    return Table(path, workspace, layout, sql, columns)
+    return Table(path, workspace, layout, _limited(layout.scan, limit), layout.columns).computed(*chosen)
 
 
 def _open_parquet(workspace: Workspace, path: Path, limit: int | None) -> Table:
     scan = parquet_scan(path)
-    try:
-        layout = Layout(scan, _leaves(workspace, scan))
-    except duckdb.Error:
-        raise UserError(f"{path} is a damaged or incomplete Parquet file") from None
+    layout = Layout(scan, _leaves(workspace, scan))
     select = "".join(f"{column.sql} AS c{index}, " for index, column in enumerate(layout.columns))
     columns = [replace(column, sql=f"c{index}") for index, column in enumerate(layout.columns)]
     sql = f"(SELECT {select} row_number() OVER () - 1 AS {POSITION} FROM {_limited(scan, limit)})"

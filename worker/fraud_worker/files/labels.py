@@ -1,6 +1,5 @@
 """Reads a file of labels, and gives each one a time at which it could really have been known."""
 
-import logging
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,14 +8,12 @@ from fraud_worker.files.formats import open_table
 from fraud_worker.files.reporting import Reporting
 from fraud_worker.files.table import POSITION, Column, Table, folded
 from fraud_worker.files.texts import read_category, read_id
-from fraud_worker.files.times import read_time
+from fraud_worker.files.times import beside, read_time
 from fraud_worker.files.transactions import Transactions
-from fraud_worker.files.workspace import Workspace
+from fraud_worker.files.workspace import Workspace, one_of
 from fraud_worker.messages.label import Label
 from fraud_worker.settings import Settings
 from fraud_worker.settings.labels import Labels
-
-log = logging.getLogger(__name__)
 
 
 class _Row(NamedTuple):
@@ -41,7 +38,7 @@ def read_labels(
     wanted = [names.id, names.label, names.time, names.source, names.batch]
     table = open_table(workspace, path, settings.files.encoding, wanted)
     rows = _rows(table, settings, transactions) if table.first("true") is not None else []
-    _check_matches(path, rows, transactions)
+    _check_matches(table, rows, transactions)
     labels = (_label(table, row, names, reporting) for row in rows)
     return [label for label in labels if label]
 
@@ -55,8 +52,9 @@ def _rows(table: Table, settings: Settings, transactions: Transactions) -> list[
     source, batch, time = (_optional(table, names, setting) for setting in ("source", "batch", "time"))
     select = [f"{ids} AS id", _values(table, settings)]
     select += [read_category(table, column) if column else "NULL" for column in (source, batch)]
-    select.append(read_time(table, time, settings.files) if time else "NULL")
-    labels = f"SELECT {POSITION}, {', '.join(select)} FROM {table.sql} WHERE {ids} IS NOT NULL"
+    select.append("seconds" if time else "NULL")
+    timed = beside(table, read_time(table, time, settings.files)) if time else table.sql
+    labels = f"SELECT {POSITION}, {', '.join(select)} FROM {timed} WHERE {ids} IS NOT NULL"
     query = f"""WITH labels AS ({labels}),
         times AS (SELECT id, min(time) AS time FROM {transactions.sql} SEMI JOIN labels USING (id) GROUP BY id)
         SELECT labels.*, times.time FROM labels LEFT JOIN times USING (id) ORDER BY {POSITION}"""
@@ -66,14 +64,15 @@ def _rows(table: Table, settings: Settings, transactions: Transactions) -> list[
 def _optional(table: Table, names: Labels, setting: str) -> Column | None:
     """A column may be absent unless the user has named it."""
     name = getattr(names, setting)
-    return table.find(name) if name == getattr(Labels(), setting) else table.column(name, f"labels.{setting}")
+    return table.find(name) if name == Labels.model_fields[setting].default else table.column(name, f"labels.{setting}")
 
 
 def _values(table: Table, settings: Settings) -> str:
     """A file without a label column lists frauds, unless some other column of it might say otherwise."""
     names = settings.labels
     if column := table.find(names.label):
-        return read_category(table, column)
+        is_mapped = f"{column.text} IN {one_of(names.values or [''])}"
+        return f"if({is_mapped}, {column.text}, {read_category(table, column)})"
     known = set(map(folded, ["", names.id, names.time, names.source, names.batch]))
     columns = table.layout.columns
     if settings.files.labels_are_frauds or len(columns) == 1 or all(folded(c.name) in known for c in columns):
@@ -81,10 +80,10 @@ def _values(table: Table, settings: Settings) -> str:
     raise table.missing(names.label, "set labels.label, or files.labels_are_frauds = true if every row is a fraud")
 
 
-def _check_matches(path: Path, rows: list[_Row], transactions: Transactions) -> None:
-    unmatched = sum(row.transaction_time is None for row in rows)
+def _check_matches(table: Table, rows: list[_Row], transactions: Transactions) -> None:
+    path, unmatched = table.path, sum(row.transaction_time is None for row in rows)
     if not rows:
-        log.warning("%s has no labels", path)
+        table.note("there are no labels")
     elif not transactions.has_ids:
         raise UserError(f"the labels in {path} need transactions with an id column; set fields.id")
     elif unmatched == len(rows):
@@ -92,7 +91,7 @@ def _check_matches(path: Path, rows: list[_Row], transactions: Transactions) -> 
             f"no label in {path} matches a transaction; check that labels.id and fields.id hold the same ids"
         )
     elif unmatched:
-        log.warning("%s: %d of %d labels match no transaction", path, unmatched, len(rows))
+        table.note(f"{unmatched} of {len(rows)} labels match no transaction")
 
 
 def _label(table: Table, row: _Row, names: Labels, reporting: Reporting) -> Label | None:

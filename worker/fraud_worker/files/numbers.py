@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from fraud_worker.files.table import JSON, Column, Table
+from fraud_worker.files.table import JSON, Ambiguous, Column, Table
 from fraud_worker.files.workspace import literal, matches, one_of, replaced
 
 _MISSING = ("na", "n/a", "#n/a", "nan", "null", "none", "\\n", "-")
@@ -77,7 +77,8 @@ def _only_possible_mark(table: Table, column: Column) -> str:
     doubtful = "[.,]" if table.layout.delimiter == ";" else ","
     ambiguous = f"regexp_matches({column.sql}, '{doubtful}') AND {matches(_bare(column), _grammar('.'))}"
     cause = 'has either decimals or thousands; set files.decimal to "." or ","'
-    table.refuse(column, ambiguous, cause, quote=True)
+    if fault := table.fault(column, ambiguous, cause, quote=True):
+        raise Ambiguous(fault, decimal="," if table.layout.delimiter == ";" else ".")
     return "."
 
 
@@ -85,5 +86,5 @@ def _refuse_mixed_currencies(table: Table, column: Column) -> None:
     sign = f"regexp_extract({column.text}, {literal(_CURRENCY)})"
     signed = f"{sign} <> '' AND regexp_matches({column.text}, '[0-9]')"
     if first := table.first(signed, sign):
-        cause = f"the currency is not {first} as above; give it a column of its own and set fields.currency"
+        cause = f"the currency is not {first} as above; move the signs to a column of their own and set fields.currency"
         table.refuse(column, f"{signed} AND {sign} <> {literal(first)}", cause)

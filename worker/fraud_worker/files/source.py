@@ -76,7 +76,10 @@ def read_history(
     truth_column: str | None = None,
     reporting: Reporting | None = None,
 ) -> History:
-    """Check every row of the files. Raises UserError for anything that is wrong or ambiguous."""
+    """Check every row of the files. Raises UserError for anything that is wrong or ambiguous.
+
+    What is assumed or left out is logged as a warning.
+    """
     reporting = reporting or Reporting()
     _check_options(labels, truth_column, reporting)
     with ExitStack() as cleanup, open_workspace() as workspace:
@@ -89,7 +92,9 @@ def read_history(
         known.sort(key=lambda label: label.known_at)
         rows, start, end = workspace.rows(f"SELECT count(*), min(time), max(time) FROM {stored.sql}")[0]
         if known and known[0].known_at > end:
-            log.warning("every label became known after the last transaction in %s", transactions)
+            workspace.notes.append(f"{transactions}: every label became known after the last transaction")
+        for note in workspace.notes:
+            log.warning("%s", note)
         return History(rows, start, end, known, stored, cleanup.pop_all())
 
 

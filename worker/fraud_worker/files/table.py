@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from fraud_worker.errors import UserError
-from fraud_worker.files.workspace import Workspace
+from fraud_worker.files.workspace import Workspace, parquet_scan
 
 POSITION = "position"
 CSV = "CSV"
@@ -15,20 +15,34 @@ JSON = "JSON"
 _NAMES_LISTED = 60
 
 
+class Ambiguous(UserError):
+    """The file can be read in several ways. `guess` holds the `[files]` settings for the likeliest."""
+
+    def __init__(self, message: str, **guess: str) -> None:
+        super().__init__(message)
+        self.guess = guess
+
+
 @dataclass(frozen=True)
 class Column:
     name: str
     sql: str
     type: str
-    """`CSV` for a cell as written, `JSON` for a value as written, or else DuckDB's type."""
+    """`CSV` for a trimmed cell, `JSON` for a value as written, or else DuckDB's type."""
 
     @property
     def is_text(self) -> bool:
         return self.type in (CSV, JSON, "VARCHAR")
 
     @property
+    def is_timestamp(self) -> bool:
+        return self.type.startswith(("TIMESTAMP", "DATE"))
+
+    @property
     def text(self) -> str:
         """SQL for the value as text without the spaces around it, or null if that is empty."""
+        if self.type == CSV:
+            return self.sql
         value = f"({self.sql} ->> '$')" if self.type == JSON else f"{self.sql}::VARCHAR"
         return f"nullif(trim({value}), '')"
 
@@ -80,6 +94,16 @@ class Table:
         listed = ", ".join(names[:_NAMES_LISTED]) or "none"
         return UserError(f"{self.path} has no column {name!r}; {advice}. Its columns are {listed}{more}")
 
+    def computed(self, *columns: Column) -> "Table":
+        """The same rows with only these columns, worked out once and stored."""
+        path = self.workspace.new_file()
+        self.workspace.store([column.sql for column in columns] or ["NULL"], self.sql, path)
+        stored = [replace(column, sql=f"c{index}") for index, column in enumerate(columns)]
+        return replace(self, sql=f"(SELECT *, file_row_number AS {POSITION} FROM {parquet_scan(path)})", columns=stored)
+
+    def note(self, text: str) -> None:
+        self.workspace.notes.append(f"{self.path}: {text}")
+
     def aggregate(self, aggregates: str) -> tuple[Any, ...]:
         return self.workspace.rows(f"SELECT {aggregates} FROM {self.sql}")[0]
 
@@ -88,11 +112,13 @@ class Table:
         rows = self.workspace.rows(f"SELECT {value} FROM {self.sql} WHERE {condition} LIMIT 1")
         return rows[0][0] if rows else None
 
-    def error(self, column: Column, position: int, cause: str) -> UserError:
-        return UserError(f"{self.path}, {self.layout.locate(position)}, column {column.name!r}: {cause}")
-
     def refuse(self, column: Column, condition: str, cause: str, quote: bool = False) -> None:
         """Raise at the first row that meets the condition. Quote its value only where that cannot be an id."""
-        if (position := self.first(condition)) is not None:
-            value = f"{self.first(condition, column.text)!r} " if quote else ""
-            raise self.error(column, position, value + cause)
+        if fault := self.fault(column, condition, cause, quote):
+            raise UserError(fault)
+
+    def fault(self, column: Column, condition: str, cause: str, quote: bool = False) -> str | None:
+        if (position := self.first(condition)) is None:
+            return None
+        value = f"{self.first(condition, column.text)!r} " if quote else ""
+        return f"{self.path}, {self.layout.locate(position)}, column {column.name!r}: {value}{cause}"

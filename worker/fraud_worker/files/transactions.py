@@ -1,6 +1,5 @@
 """Checks a file of transactions and writes the fields that the settings name, in time order."""
 
-import logging
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,12 +9,12 @@ from fraud_worker.files.formats import open_table
 from fraud_worker.files.numbers import read_numbers
 from fraud_worker.files.table import POSITION, Column, Table
 from fraud_worker.files.texts import holds_integers, read_category, read_id
-from fraud_worker.files.times import check_unit, joined_time, read_time
+from fraud_worker.files.time_units import check_unit
+from fraud_worker.files.times import beside, joined_time, read_time
 from fraud_worker.files.workspace import Workspace, one_of, parquet_scan
+from fraud_worker.messages.records import LARGEST_AMOUNT, LARGEST_NUMBER, LONGEST_ID
 from fraud_worker.settings import Settings
 from fraud_worker.settings.fields import Fields
-
-log = logging.getLogger(__name__)
 
 TRUTH = "__truth__"
 FRAUD_WORDS = ("1", "1.0", "1,0", "true", "t", "yes", "y", "fraud")
@@ -45,12 +44,12 @@ def sort_transactions(
     inputs += [*fields.numeric, *fields.text_fields]
     table = open_table(workspace, path, settings.files.encoding, [*inputs, *filter(None, [truth_column])])
     require_rows(table)
-    ids = _id_column(table, fields)
-    sql = {fields.id: _ids(table, ids), fields.time: read_transaction_time(table, settings)}
+    ids, times = _id_column(table, fields), _times(table, settings)
+    sql = {fields.id: _ids(table, ids), fields.time: "seconds"}
     sql |= _numbers(table, settings) | _texts(table, fields)
     if truth_column:
         sql[TRUTH] = _truth(table, table.column(truth_column, "--truth-column"), inputs, settings)
-    workspace.store(list(sql.values()), _in_time_order(table, sql[fields.time]), target)
+    workspace.store(list(sql.values()), _in_time_order(table, times), target)
     return Transactions(target, list(sql), ids is not None, ids is None or holds_integers(table, ids, sql[fields.id]))
 
 
@@ -59,25 +58,28 @@ def require_rows(table: Table) -> None:
         raise UserError(f"{table.path} has no transactions")
 
 
-def read_transaction_time(table: Table, settings: Settings) -> str:
+def _times(table: Table, settings: Settings) -> Table:
     files = settings.files
     if files.time_columns:
-        column = joined_time(table, files.time_columns)
+        table = joined_time(table, files.time_columns)
+        column = table.columns[0]
     else:
         column = table.column(settings.fields.time, "fields.time (or files.time_columns, if it is split)")
-    check_unit(table, column, files)
-    time = read_time(table, column, files)
-    table.refuse(column, f"{time} IS NULL", "the time is missing; remove the row if it is a total or a note")
-    if not files.time_unit and table.first(f"{time} % {DAY} <> 0") is None:
-        log.warning("%s, column %r has no times of day; files.time_columns can add them", table.path, column.name)
-    return time
+    if not files.time_unit:
+        check_unit(table, column)
+    times = read_time(table, column, files)
+    time = times.columns[0]
+    times.refuse(time, f"{time.sql} IS NULL", "the time is missing; remove the row if it is a total or a note")
+    if not files.time_unit and times.first(f"{time.sql} % {DAY} <> 0") is None:
+        table.note(f"the column {column.name!r} has no times of day; files.time_columns can add them")
+    return times
 
 
 def _id_column(table: Table, fields: Fields) -> Column | None:
-    if "id" in fields.model_fields_set and fields.id != Fields().id:
+    if fields.id != Fields.model_fields["id"].default:
         return table.column(fields.id, "fields.id, or leave it out to number the rows")
     if (column := table.find(fields.id)) is None:
-        log.warning("%s has no column %r (fields.id), so its rows are numbered from 0", table.path, fields.id)
+        table.note(f"there is no column {fields.id!r} (fields.id), so the rows are numbered from 0")
     return column
 
 
@@ -85,7 +87,9 @@ def _ids(table: Table, column: Column | None) -> str:
     if column is None:
         return f"{POSITION}::VARCHAR"
     ids = read_id(table, column)
-    table.refuse(column, f"{ids} IS NULL", "the id is missing")
+    table.refuse(column, f"{ids} IS NULL", "the id is missing; remove the row if it is a total or a note")
+    if column.is_text:
+        table.refuse(column, f"length({ids}) > {LONGEST_ID}", f"the id is longer than {LONGEST_ID} characters")
     return ids
 
 
@@ -94,13 +98,14 @@ def _numbers(table: Table, settings: Settings) -> dict[str, str]:
     columns = [table.column(fields.amount, "fields.amount")]
     columns += [table.column(name, "fields.numeric") for name in fields.numeric]
     amount, *others = read_numbers(table, columns, settings.files.decimal)
-    table.refuse(columns[0], f"isfinite({amount}) IS NOT TRUE", "the amount is missing or not finite")
+    cause = f"the amount is missing, or not within {LARGEST_AMOUNT:g} of zero"
+    table.refuse(columns[0], f"(abs({amount}) <= {LARGEST_AMOUNT}) IS NOT TRUE", cause)
     sql = {fields.amount: amount}
     for name, number in zip(fields.numeric, others, strict=True):
         sql[name] = number
-        if table.first(f"isinf({number})") is not None:
-            log.warning("%s, column %r has infinite values, which are read as missing", table.path, name)
-            sql[name] = f"CASE WHEN isfinite({number}) THEN {number} END"
+        if table.first(f"abs({number}) > {LARGEST_NUMBER}") is not None:
+            table.note(f"the column {name!r} has infinite or huge values, which are read as missing")
+            sql[name] = f"CASE WHEN abs({number}) <= {LARGEST_NUMBER} THEN {number} END"
     return sql
 
 
@@ -127,8 +132,9 @@ def _truth(table: Table, column: Column, inputs: list[str], settings: Settings) 
     return f"{word} IN {one_of(frauds)}"
 
 
-def _in_time_order(table: Table, time: str) -> str:
-    """Most exports are in order already, and then nothing has to be held back or spilled."""
-    steps = f"SELECT time - lag(time) OVER () AS step FROM (SELECT {time} AS time FROM {table.sql})"
+def _in_time_order(table: Table, times: Table) -> str:
+    """Most exports are in order already, and then nothing has to be sorted."""
+    time = times.columns[0].sql
+    steps = f"SELECT {time} - lag({time}) OVER () AS step FROM {times.sql}"
     disordered = table.workspace.rows(f"FROM ({steps}) WHERE step < 0 LIMIT 1")
-    return f"{table.sql} ORDER BY {time}, {POSITION}" if disordered else table.sql
+    return beside(table, times) + (f" ORDER BY seconds, {POSITION}" if disordered else "")

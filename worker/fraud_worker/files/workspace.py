@@ -46,6 +46,11 @@ def replaced(text: str, pattern: str, replacement: str = "") -> str:
     return f"regexp_replace({text}, {literal(pattern)}, {literal(replacement)}, 'g')"
 
 
+def let(name: str, value: str, body: str) -> str:
+    """`body` with `name` standing for `value`, which is computed once however often the body uses it."""
+    return f"list_transform([{value}], lambda {name}: {body})[1]"
+
+
 def parquet_scan(path: Path) -> str:
     return f"read_parquet({file_literal(path)}, hive_partitioning = false)"
 
@@ -55,6 +60,10 @@ class Workspace:
         self._database = database
         self._folder = folder
         self._numbers = itertools.count()
+        self.reading: Path | None = None
+        """The user's file that was opened last."""
+        self.notes: list[str] = []
+        """What was assumed or left out while reading, for the user to see."""
 
     def rows(self, query: str) -> list[tuple[Any, ...]]:
         return self._database.execute(query).fetchall()
@@ -79,8 +88,13 @@ def private_folder() -> Iterator[Path]:
 def open_workspace() -> Iterator[Workspace]:
     with private_folder() as folder, duckdb.connect(config={**_CONFIG, "temp_directory": str(folder)}) as database:
         database.execute("SET TimeZone = 'UTC'; SET Calendar = 'gregorian'; SET enable_progress_bar = false")
+        workspace = Workspace(database, folder)
         try:
-            yield Workspace(database, folder)
+            yield workspace
         except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
             cause = str(error).splitlines()[0]
-            raise UserError(f"cannot sort the file in {folder.parent}, which TMPDIR sets: {cause}") from None
+            raise UserError(f"cannot read {workspace.reading} through {folder.parent} (TMPDIR): {cause}") from None
+        except duckdb.Error as error:
+            if type(error) not in (duckdb.Error, duckdb.InvalidInputException):
+                raise
+            raise UserError(f"{workspace.reading} is a damaged or incomplete Parquet file") from None

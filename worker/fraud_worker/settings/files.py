@@ -19,7 +19,7 @@ class Files(Table):
     """What a time that is a number counts, in transactions and labels. Unset, it is epoch seconds or milliseconds."""
     time_start: datetime | None = None
     """The moment from which `time_unit` counts. Unset, it is 1970-01-01. A spreadsheet counts days from 1899-12-30."""
-    time_columns: list[Name] = Field([], max_length=6)
+    time_columns: list[Name] = Field(default=[], max_length=6)
     """A time split over columns: a date, or year, month and day; then a time of day, or hour, minute and second."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark, which decides what `1,234` means. Unset, the file's other numbers settle it."""

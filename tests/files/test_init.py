@@ -1,0 +1,148 @@
+import argparse
+import json
+
+import numpy as np
+import pytest
+
+from fraud_worker.cli import init
+from fraud_worker.cli.common import dispatch
+from fraud_worker.files.proposal import propose
+from fraud_worker.files.source import read_history
+from fraud_worker.settings import load_settings
+
+ROWS = 200
+
+
+def run_init(*arguments):
+    parser = argparse.ArgumentParser()
+    init.register(parser.add_subparsers())
+    dispatch(parser, ["init", *map(str, arguments)])
+
+
+@pytest.fixture
+def proposed(write, tmp_path):
+    """The settings that init writes, once they have read the file."""
+
+    def proposed(content, *flags):
+        path = write(content)
+        run_init(path, "--out", tmp_path / "fraud.toml", *flags)
+        settings = load_settings(tmp_path / "fraud.toml")
+        with read_history(path, settings) as history:
+            assert history.rows
+        return settings
+
+    return proposed
+
+
+@pytest.fixture
+def export():
+    rng = np.random.default_rng(0)
+    fraud = np.arange(ROWS) % 10 == 0
+    return {
+        "row": np.arange(ROWS),
+        "TX_ID": [f"t{row}" for row in range(ROWS)],
+        "dob": [f"19{row % 90 + 10}-01-01" for row in range(ROWS)],
+        "created_at": 1_700_000_000 + 60 * np.arange(ROWS),
+        "amt": rng.gamma(2, 20, ROWS).round(2),
+        "merchant": rng.choice(["m1", "m2"], ROWS),
+        "cc_num": 4_000_000_000_000_000 + rng.integers(0, 30, ROWS),
+        "first": rng.choice(["x", "y"], ROWS),
+        "billing_address": rng.choice(["1 Road", "2 Road"], ROWS),
+        "contact": rng.choice(["x@example.com", "y@example.com"], ROWS),
+        "mcc": rng.choice([5411, 5812], ROWS),
+        "channel": rng.choice(["web", "shop"], ROWS),
+        "distance": rng.random(ROWS) + 0.3 * fraud,
+        "status": np.where(fraud, "reversed", "settled"),
+        "loss": fraud * rng.random(ROWS),
+        "case_age": [rng.normal() if is_fraud else None for is_fraud in fraud],
+        "chargeback_date": [None] * ROWS,
+        "is_fraud": np.where(fraud, "Yes", "No"),
+    }
+
+
+def test_it_names_the_fields_and_says_why_it_leaves_columns_out(proposed, export, tmp_path, capsys):
+    fields = proposed(export).fields
+    assert (fields.id, fields.time, fields.amount) == ("TX_ID", "created_at", "amt")
+    assert (fields.entities, fields.numeric) == (["cc_num", "merchant"], ["distance"])
+    assert fields.categorical == ["mcc", "channel"]
+    text, printed = (tmp_path / "fraud.toml").read_text(), capsys.readouterr().out
+    assert "'is_fraud': it is the truth" in text
+    assert "'status', 'loss', 'case_age': it alone tells the frauds from the rest" in text
+    assert "'dob', 'first', 'billing_address', 'contact': names, addresses" in text
+    assert "--truth-column is_fraud" in printed
+    assert "40000000" not in text + printed
+
+
+def test_an_unrecognised_truth_can_be_named(proposed, export):
+    export["bad"] = export.pop("is_fraud")
+    assert proposed(export, "--truth-column", "bad").fields.categorical == ["mcc", "channel"]
+
+
+def test_the_lines_to_fill_in_are_valid_settings(proposed, export, tmp_path):
+    proposed(export)
+    path = tmp_path / "fraud.toml"
+    lines = path.read_text().splitlines()
+    path.write_text("\n".join(line.removeprefix("# ") if " = " in line else line for line in lines))
+    settings = load_settings(path)
+    assert (settings.labels.delay, settings.alerts.budget) == (30 * 86400, 100)
+
+
+def test_a_split_date_and_cards_numbered_within_their_holder(proposed):
+    settings = proposed("User,Card,Year,Month,Day,Time,Amount\n7,0,2020,9,1,06:21,$1.50\n8,0,2020,9,2,17:05,$2.00\n")
+    assert settings.files.time_columns == ["Year", "Month", "Day", "Time"]
+    assert settings.fields.entities == [["User", "Card"], "User"]
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "guess"),
+    [
+        ("step,amount\n1,5\n2,6\n", "time_unit", "hours"),
+        ("date,amount\n45352.4,5\n45353.5,6\n", "time_unit", "days"),
+        ("date,amount,dob\n8/3/2020 6:18,5,19/03/1968\n", "date_order", "day-first"),
+        ("date;amount\n2020-03-08 06:18;1,250\n", "decimal", ","),
+        ("date,amount,shop\n2020-03-08 06:18,5,Café\n".encode("cp1252"), "encoding", "cp1252"),
+    ],
+)
+def test_a_guess_is_marked_for_checking(proposed, tmp_path, capsys, content, name, guess):
+    assert getattr(proposed(content).files, name) == guess
+    assert f"CHECK: guessed files.{name}" in capsys.readouterr().out
+    assert f"CHECK: guessed files.{name}" in (tmp_path / "fraud.toml").read_text()
+
+
+def test_no_guess_is_kept_that_the_rest_of_the_file_settles(proposed, monkeypatch):
+    monkeypatch.setattr(propose, "SAMPLE_ROWS", 1)
+    assert proposed("date,amount\n8/3/2020 6:18,5\n19/3/2020 6:18,5\n").files.date_order is None
+
+
+def test_rounded_card_numbers_are_left_out(proposed, capsys):
+    assert proposed("date,amount,card_number\n2020-03-08 06:18,5,2.29E+15\n").fields.entities == []
+    assert "'card_number': its ids were rounded" in capsys.readouterr().out
+
+
+def test_nested_and_odd_names_stay_names(proposed):
+    odd = 'a"\\\n[alerts]\x7f😀'
+    record = {"ts": 1_700_000_000, "payment": {"amount": 5, "card": {"id": "c"}}, "items": [1], f"{odd} email": 1}
+    fields = proposed("\n".join(json.dumps(record | {odd: value}) for value in (0.5, 1.5))).fields
+    assert (fields.amount, fields.entities, fields.numeric) == ("payment.amount", ["payment.card.id"], [odd])
+
+
+def test_it_overwrites_only_when_asked_and_never_the_data(write, export):
+    data, existing = write(export), write("mine", "fraud.toml")
+    for flags in (["--out", existing], ["--out", data, "--force"]):
+        with pytest.raises(SystemExit, match="exists"):
+            run_init(data, *flags)
+    assert existing.read_text() == "mine"
+    run_init(data, "--out", existing, "--force")
+    assert load_settings(existing).fields.amount == "amt"
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("colour,size\nred,1\n", "none looks like a time.*'colour', 'size'"),
+        ("date,amount\n2020-03-08,5\n,5\n", "cannot read the whole file yet.*line 3"),
+    ],
+)
+def test_it_fails_where_it_has_no_settings_that_work(proposed, content, message):
+    with pytest.raises(SystemExit, match=message):
+        proposed(content)
