@@ -19,7 +19,22 @@ from fraud_worker.settings.base import Table
 Choices = Mapping[str, bool | int | float | str]
 
 STRATEGIES = {
-    "bagging": "Bagging PU: boosted trees, and extra-trees while frauds are few",
+    "bagging": "Bagging PU, with a second step that drops likely hidden frauds",
+    "two-step": "Reliable negatives, then bagged forests",
+    "elkan-noto": "Each unlabelled row counts partly as a fraud",
+    "nnpu": "A small network on the non-negative PU risk",
+    "resampling": "Random over-sampling and under-sampling",
+    "marginals": "Synthetic frauds, each column drawn on its own",
+    "smote": "Synthetic frauds between neighbouring frauds",
+    "gan": "Synthetic frauds from a small GAN",
+    "centroids": "Cluster centres stand in for the unlabelled rows",
+    "class-weights": "Cost-sensitive class weights",
+    "anomaly": "One-class anomaly detection, which reads no labels",
+    "schapire": "Schapire's three-learner boosting",
+    "replay-sgd": "SGD that trains several times on each fraud",
+    "clusters": "One classifier for each cluster of the unlabelled rows",
+    "families": "A vote of three classifier families",
+    "baseline": "Treats unlabelled rows as legitimate",
 }
 """Each name and what it does. The module's name has underscores for hyphens."""
 

@@ -18,7 +18,7 @@ from fraud_worker.models.scaling import Scaling
 from fraud_worker.settings.base import Table
 
 _ROWS = 20_000
-_TAIL = 0.05
+_TAIL = 0.02
 _LEAST_SPREAD = 0.25
 
 
@@ -44,7 +44,8 @@ def _by_weight(weight: Floats, rng: np.random.Generator) -> Array:
     """Evenly spaced draws, which give every row once if they are few and weigh the same."""
     size = min(len(weight), _ROWS)
     total = np.cumsum(weight)
-    return np.searchsorted(total, (np.arange(size) + rng.uniform(0.01, 0.99)) * total[-1] / size)
+    draws: Floats = (np.arange(size) + rng.uniform(0.01, 0.99)) * total[-1] / size
+    return np.searchsorted(total, draws)
 
 
 def _rarity_table(values: Floats32) -> Lookup:

@@ -9,6 +9,7 @@ from scipy.special import expit
 from fraud_worker.learning.strategies.boosting import boosted_trees
 from fraud_worker.learning.strategies.learners import forest, logistic
 from fraud_worker.learning.strategies.sample import Random, Sample
+from fraud_worker.models.kernels import Link
 from fraud_worker.models.model import Model
 from fraud_worker.settings.base import Table
 
@@ -24,18 +25,19 @@ class Options(Table):
 
 def fit(sample: Sample, options: Options, rng: Random) -> list[Model]:
     frauds = sample.known_frauds
-    rows = int(np.clip(8 * frauds, 8000, 30_000))
-    rounds = int(np.clip(np.sqrt(frauds) + 25, 30, 70))
+    rows = int(np.clip(8 * frauds, 8000, 25_000))
+    rounds = int(np.clip(np.sqrt(frauds) + 25, 30, 60))
     first = boosted_trees(sample.thin(rows, rng).at_most(rows), rng, rounds)
     rivals = [first, logistic(sample.thin(10_000, rng).at_most(10_000))]
     if frauds < _FEW:
-        rivals.append(forest(sample.thin(6000, rng).at_most(1000 + 4 * frauds), rng, trees=20, extra=True))
+        extra = forest(sample.thin(16_000, rng).at_most(2000 + 4 * frauds), rng, trees=20, extra=True)
+        rivals.append(extra.linked(Link.LOG))
     if options.second_step and frauds < _MANY:
-        rivals.append(boosted_trees(_without_suspects(sample, first, rows, rng).at_most(rows), rng, rounds))
+        rivals.append(boosted_trees(without_suspects(sample, first, rows, rng).at_most(rows), rng, rounds))
     return rivals
 
 
-def _without_suspects(sample: Sample, first: Model, rows: int, rng: Random) -> Sample:
+def without_suspects(sample: Sample, first: Model, rows: int, rng: Random) -> Sample:
     """Drop unlabelled rows that score like the clearest frauds, and draw the near misses below them more densely."""
     scores = sample.scores(first)
     limit = max(np.quantile(scores[sample.labelled], 1 - _SUSPECT_RECALL), np.median(scores[~sample.labelled]))

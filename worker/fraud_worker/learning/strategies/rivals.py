@@ -12,6 +12,7 @@ _PARTS = 4
 _ROWS = 10_000
 _LEAST_SHARE = 0.08
 _STEADYING_ROWS = 20
+_EVEN_LABELS = 100
 
 
 def weigh_rivals(sample: Sample, scores: Floats, rng: Random) -> Floats:
@@ -31,6 +32,8 @@ def weigh_rivals(sample: Sample, scores: Floats, rng: Random) -> Floats:
     mean = shortfall @ weight
     variance = (shortfall - mean[:, None]) ** 2 @ weight**2 + (precisions.mean() / len(weight)) ** 2
     shares = np.average(mixtures, axis=0, weights=np.exp(-(mean**2) / (2 * variance)))
+    # One attack gives many like labels, so a few dozen prove less than their number suggests.
+    shares = (shares * len(weight) + _EVEN_LABELS / len(shares)) / (len(weight) + _EVEN_LABELS)
     shares[shares < _LEAST_SHARE] = 0
     return np.asarray(shares / shares.sum())
 

@@ -10,6 +10,8 @@ from fraud_worker.models.model import Model
 from fraud_worker.models.scaling import Scaling
 
 Random = np.random.Generator
+UNLABELLED_ROWS = 30_000
+"""How many unlabelled rows a sampling strategy reads. More cost time and add little."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,11 @@ class Sample:
         kept[order] |= np.diff(np.floor(np.cumsum(np.r_[rng.random(), chance[order]]))) > 0
         return replace(self.take(kept), weight=self.weight[kept] / np.where(self.labelled, 1.0, chance)[kept])
 
+    def plain(self, rng: Random) -> Self:
+        """For methods that know no weights: the positives, and up to `UNLABELLED_ROWS` others drawn by weight."""
+        drawn = self.unlabelled.resample(min(len(self.unlabelled), UNLABELLED_ROWS), rng)
+        return self.of(self.positives.features, drawn.features)
+
     def at_ratio(self, ratio: float) -> Self:
         """Reweighted so that a positive weighs 1 on average, and the unlabelled rows `ratio` times all positives."""
         count = self.labelled.sum()
@@ -104,4 +111,4 @@ def _chances(appeal: Floats, size: int) -> Floats:
     factor = size / appeal.sum()
     for _ in range(4):
         factor *= size / np.minimum(appeal * factor, 1).sum()
-    return np.minimum(appeal * factor, 1.0)
+    return np.asarray(np.minimum(appeal * factor, 1.0))
