@@ -37,10 +37,15 @@ def pack(kind: str, meta: Mapping[str, Any], columns: Mapping[str, Array], compr
     return _PREFIX.pack(_MAGIC, VERSION, len(header) + -len(header) % 8, zlib.crc32(payload)) + payload
 
 
-def unpack(kind: str, data: bytes | memoryview, skip: str | None = None) -> tuple[dict[str, Any], Columns]:
-    """Return the meta data and read-only columns, less the one named `skip`. Raises CorruptData."""
+def unpack(
+    kind: str, data: bytes | memoryview, skip: str | None = None, rows: Array | None = None
+) -> tuple[dict[str, Any], Columns]:
+    """Return the meta data and read-only columns, less the one named `skip`. Raises CorruptData.
+
+    From a compressed block, `rows` picks some rows only.
+    """
     try:
-        return _unpack(kind, memoryview(data), skip)
+        return _unpack(kind, memoryview(data), skip, rows)
     except (ValueError, TypeError, OSError, struct.error, pa.ArrowException) as error:
         raise CorruptData(f"a stored {kind} block is damaged: {error}") from None
 
@@ -53,7 +58,7 @@ def concatenate(parts: list[Columns]) -> Columns:
     return parts[0] if len(parts) == 1 else {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
-def _unpack(kind: str, data: memoryview, skip: str | None) -> tuple[dict[str, Any], Columns]:
+def _unpack(kind: str, data: memoryview, skip: str | None, rows: Array | None) -> tuple[dict[str, Any], Columns]:
     magic, version, header_size, checksum = _PREFIX.unpack_from(data)
     if magic != _MAGIC or checksum != zlib.crc32(data[_PREFIX.size :]):
         raise ValueError("its checksum is wrong")
@@ -70,7 +75,9 @@ def _unpack(kind: str, data: memoryview, skip: str | None) -> tuple[dict[str, An
         body = data[position : position + size]
         position += size + -size % 8
         if name != skip:
-            columns[name] = _inflate(body, dtype, shape) if compressed else np.frombuffer(body, dtype).reshape(shape)
+            columns[name] = (
+                _inflate(body, dtype, shape, rows) if compressed else np.frombuffer(body, dtype).reshape(shape)
+            )
     return meta, columns
 
 
@@ -81,7 +88,8 @@ def _deflate(column: Array) -> bytes:
     return deflated
 
 
-def _inflate(body: memoryview, dtype: str, shape: list[int]) -> Array:
+def _inflate(body: memoryview, dtype: str, shape: list[int], rows: Array | None) -> Array:
     row_bytes = np.dtype(dtype).itemsize * math.prod(shape[1:])
     planes = np.frombuffer(_ZSTD.decompress(body, row_bytes * shape[0]), np.uint8).reshape(row_bytes, shape[0])
-    return np.ascontiguousarray(planes.T).reshape(-1).view(dtype).reshape(shape)
+    picked = planes.T if rows is None else planes.T[rows]
+    return np.ascontiguousarray(picked).reshape(-1).view(dtype).reshape(len(picked), *shape[1:])

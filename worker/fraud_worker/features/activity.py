@@ -35,6 +35,7 @@ SUM_COUNT = len(_SUMMED)
 _SEASON, _FILTER_WORDS = 90 * DAY, 3
 FILTERS = _SUMS + SUM_COUNT
 RECORD_WIDTH = FILTERS + 2 * _FILTER_WORDS
+EMPTY_RECORD = np.array([-np.inf, np.inf, -np.inf, -np.inf, *[0.0] * (RECORD_WIDTH - _SUMS)])
 
 FEATURES = (
     ("count_5m", "this {entity} had about {count} other transactions within minutes"),
@@ -60,13 +61,6 @@ FEATURES = (
 )
 FEATURE_COUNT = len(FEATURES)
 MONTH_COUNT_FEATURE, AGE_FEATURE = 4, FEATURE_COUNT - 1
-
-
-@kernel
-def clear(record: Floats) -> None:
-    record[:] = 0.0
-    record[LAST] = record[LAST_LARGE] = record[LAST_ALERT] = -np.inf
-    record[FIRST] = np.inf
 
 
 @kernel

@@ -1,81 +1,43 @@
-"""A bounded hash table from entity hashes to their records."""
+"""A bounded table from entity hashes to their records."""
 
 import numpy as np
 
-from fraud_worker.arrays import Array, Floats, Hashes, Ints, kernel
-from fraud_worker.features.activity import LAST, RECORD_WIDTH, clear
+from fraud_worker.arrays import Hashes, Ints
+from fraud_worker.features.activity import EMPTY_RECORD, LAST
+from fraud_worker.key_index import KeyIndex
 
-MOST_PER_CALL = 1 << 20
+_MOST_PER_CALL = 1 << 20
 _KEPT_WHEN_FULL = 0.8
+_MOVED_AT_ONCE = 1 << 16
 
 
 class EntityTable:
     def __init__(self, limit: int) -> None:
         self._limit = limit
-        # The system backs these with memory only as they fill, so growth copies nothing.
-        self.keys = np.zeros(limit + MOST_PER_CALL, np.uint64)
-        self.records = np.zeros((limit + MOST_PER_CALL, RECORD_WIDTH))
-        self._index = np.zeros(1 << 16, np.uint32)
-        self._used = 0
+        self.index = KeyIndex()
+        # The system backs this with memory only as it fills, so growth copies nothing.
+        self.records = np.zeros((limit + _MOST_PER_CALL, len(EMPTY_RECORD)))
 
     def __len__(self) -> int:
-        return self._used
+        return len(self.index)
 
     @property
     def nbytes(self) -> int:
-        return self._used * 8 * (1 + RECORD_WIDTH) + self._index.nbytes
+        return len(self) * EMPTY_RECORD.nbytes + self.index.nbytes
 
     def locate(self, entities: Hashes) -> Ints:
         """The slot of each entity, new ones included; -1 for a missing one. Slots hold until the next call."""
-        if self._used > self._limit:
-            oldest_kept = np.argpartition(-self.records[: self._used, LAST], int(self._limit * _KEPT_WHEN_FULL))
-            self._used = _keep(self.keys, self.records, np.sort(oldest_kept[: int(self._limit * _KEPT_WHEN_FULL)]))
-            self._index = _build_index(self.keys[: self._used], len(self._index))
-        if (needed := int(1.5 * (self._used + entities.size))) > len(self._index):
-            self._index = _build_index(self.keys[: self._used], 1 << needed.bit_length())
-        slots, self._used = _locate(self._index, self.keys, self.records, self._used, entities.flatten())
-        return slots.reshape(entities.shape)
+        if len(self) > self._limit:
+            self._forget_least_recent()
+        used = len(self)
+        slots = self.index.insert(entities)
+        self.records[used : len(self)] = EMPTY_RECORD
+        return slots
 
-
-@kernel
-def _locate(index: Array, keys: Hashes, records: Floats, used: int, entities: Hashes) -> tuple[Ints, int]:
-    mask = len(index) - 1
-    slots = np.empty(len(entities), np.int64)
-    # A first pass without branches lets the cache misses overlap.
-    for row in range(len(entities)):
-        slots[row] = np.int64(index[np.int64(entities[row]) & mask]) - 1
-    for row in range(len(entities)):
-        key = entities[row]
-        if key == 0:
-            slots[row] = -1
-        elif slots[row] < 0 or keys[slots[row]] != key:
-            place = np.int64(key) & mask
-            while index[place] and keys[index[place] - 1] != key:
-                place = (place + 1) & mask
-            if not index[place]:
-                keys[used] = key
-                clear(records[used])
-                used += 1
-                index[place] = used
-            slots[row] = index[place] - 1
-    return slots, used
-
-
-@kernel
-def _build_index(keys: Hashes, size: int) -> Array:
-    index = np.zeros(size, np.uint32)
-    for slot in range(len(keys)):
-        place = np.int64(keys[slot]) & (size - 1)
-        while index[place]:
-            place = (place + 1) & (size - 1)
-        index[place] = slot + 1
-    return index
-
-
-@kernel
-def _keep(keys: Hashes, records: Floats, slots: Ints) -> int:
-    for new, old in enumerate(slots):
-        keys[new] = keys[old]
-        for field in range(RECORD_WIDTH):
-            records[new, field] = records[old, field]
-    return len(slots)
+    def _forget_least_recent(self) -> None:
+        count = int(self._limit * _KEPT_WHEN_FULL)
+        kept = np.sort(np.argpartition(-self.records[: len(self), LAST], count)[:count])
+        self.index.retain(kept)
+        for start in range(0, count, _MOVED_AT_ONCE):
+            moved = kept[start : start + _MOVED_AT_ONCE]
+            self.records[start : start + len(moved)] = self.records[moved]

@@ -86,7 +86,7 @@ def _table(rows: list[tuple[int, int, float, float, bool]]) -> Columns:
 def _rows_of(sorted_entities: Hashes, wanted: Hashes) -> Array:
     starts, ends = (np.searchsorted(sorted_entities, wanted, side) for side in ("left", "right"))
     counts = ends - starts
-    return np.repeat(ends - counts.cumsum(), counts) + np.arange(counts.sum())
+    return np.asarray(np.repeat(ends - counts.cumsum(), counts) + np.arange(counts.sum()))
 
 
 def _summarised(table: Columns) -> Columns:
@@ -134,7 +134,8 @@ def _describe(
             for size in range(2):
                 first = size * _PER_SIZE
                 out[row, column, first] = out[row, column, first + 1] = 0.0
-                if latest >= 0 and (age := max(time[row] - summary[latest, size, _LATEST], 0.0)) < _FORGOTTEN:
+                age = max(time[row] - summary[latest, size, _LATEST], 0.0) if latest >= 0 else np.inf
+                if age < _FORGOTTEN:
                     fast = summary[latest, size, _FAST_COUNT] * math.exp(-age / _FAST)
                     out[row, column, first] = fast if fast > 0.001 else 0.0
                     out[row, column, first + 1] = summary[latest, size, _SLOW_COUNT] * math.exp(-age / _SLOW)

@@ -3,6 +3,7 @@
 import json
 import math
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,7 +21,7 @@ _ROW_FEATURES = (
     ("weekday", "it is {weekday}"),
 )
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
-_FORMATS = {
+_FORMATS: dict[str, Callable[[float], str]] = {
     "count": lambda value: f"{value:.0f}" if value >= 3 else f"{value:.1f}",
     "number": lambda value: f"{value:.0f}" if abs(value) >= 100 else f"{value:.2g}",
     "exact": lambda value: f"{value:.6g}",
@@ -32,7 +33,6 @@ _FORMATS = {
     "weekday": lambda value: _WEEKDAYS[int(value)],
 }
 ROW_WIDTH = len(_ROW_FEATURES)
-ENTITY_WIDTH = activity.FEATURE_COUNT + fraud_history.FEATURE_COUNT
 
 
 @dataclass(frozen=True)
@@ -74,6 +74,17 @@ class Layout:
 
     def __len__(self) -> int:
         return len(self.columns)
+
+    def having(self, *features: str) -> Ints:
+        """The positions of the computed features with these names, for every entity."""
+        computed = self.names[: self.computed_width]
+        return np.flatnonzero([name.rpartition(".")[2] in features for name in computed])
+
+    @property
+    def steady(self) -> Ints:
+        """The positions of columns that move only when traffic does: not with the calendar, nor with labels."""
+        moving = self.having("hour", "weekday", "age", *(name for name, _ in fraud_history.FEATURES))
+        return np.delete(np.arange(len(self)), moving)
 
     def positions(self, ids: Array) -> Ints:
         """Where each column is in this layout; -1 where it is not."""

@@ -13,6 +13,8 @@ LARGEST_NUMBER = 1e30
 LONGEST_ID = 512
 _LATEST_EPOCH_SECONDS = 2e10
 _EPOCH_TEXT = re.compile(r"\d{9,13}(\.\d+)?")
+"""Nine digits at least, so that 20240101 is not read as a moment in 1970."""
+_NOT_A_TIME = "must be RFC 3339, or epoch seconds or milliseconds, from 1970 on"
 
 Record = dict[str, Any]
 
@@ -29,21 +31,19 @@ CAUSES = ("empty", "too_large", "not_json", "missing_field", "bad_field", "futur
 
 
 def epoch_seconds(value: object) -> float:
-    seconds = -1.0
     if type(value) is str and value[4:5] == "-":
         try:
             moment = datetime.fromisoformat(value.upper())
         except ValueError:
-            pass
-        else:
-            seconds = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
-    elif (type(value) is int or type(value) is float or (type(value) is str and _EPOCH_TEXT.fullmatch(value))) and (
-        -1 < (seconds := float(value) if type(value) is str else value) < 1000 * _LATEST_EPOCH_SECONDS
-    ):
-        seconds = seconds / 1000 if seconds > _LATEST_EPOCH_SECONDS else float(seconds)
-    if not 0 <= seconds < 1000 * _LATEST_EPOCH_SECONDS:
-        raise ValueError("must be RFC 3339, or epoch seconds or milliseconds, from 1970 on")
-    return seconds
+            raise ValueError(_NOT_A_TIME) from None
+        if (seconds := (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()) >= 0:
+            return seconds
+    elif type(value) is int or type(value) is float:
+        if 0 <= value < 1000 * _LATEST_EPOCH_SECONDS:
+            return value / 1000 if value > _LATEST_EPOCH_SECONDS else float(value)
+    elif type(value) is str and _EPOCH_TEXT.fullmatch(value):
+        return epoch_seconds(float(value))
+    raise ValueError(_NOT_A_TIME)
 
 
 def _whole_number_text(value: object) -> str:
@@ -102,7 +102,7 @@ class RecordReader:
             for name, kind in optional.items()
         }
         fields = {
-            name: schema.typed_dict_field(kind, validation_alias=[[name], [*name.split(".")]] if "." in name else None)
+            name: schema.typed_dict_field(kind, validation_alias=_paths(name))
             for name, kind in (lenient | dict(required)).items()
         }
         validator = SchemaValidator(schema.typed_dict_schema(fields), {"cache_strings": "keys", "loc_by_alias": False})
@@ -124,6 +124,11 @@ class RecordReader:
                 except ValidationError as error:
                     records.append(_explain(error))
         return records
+
+
+def _paths(name: str) -> list[list[str | int]] | None:
+    """A dotted name is a key of its own, or else a path."""
+    return [[name], [*name.split(".")]] if "." in name else None
 
 
 def _explain(error: ValidationError) -> Rejection:

@@ -141,5 +141,5 @@ class TransactionDecoder:
 
 def _map(texts: pa.StringArray, meaning: Callable[[str], float]) -> Floats:
     encoded = texts.fill_null("").dictionary_encode()
-    meanings: Floats = np.array([meaning(text) for text in encoded.dictionary.to_pylist()], np.float64)
-    return np.take(meanings, encoded.indices.to_numpy())
+    meanings = np.array([meaning(text) for text in encoded.dictionary.to_pylist()], np.float64)
+    return np.asarray(meanings[encoded.indices.to_numpy()])

@@ -12,7 +12,7 @@ class Currency(Table):
 
     rate: float = Field(gt=0, allow_inf_nan=False)
     """The worth of one major unit in your base currency."""
-    minor_units: int = Field(0, ge=0, le=18)
+    minor_units: int = Field(default=0, ge=0, le=18)
     """Decimal places implied in the amount: 2 where 4990 means 49.90."""
 
 
@@ -25,11 +25,11 @@ class Fields(Table):
     """RFC 3339, or epoch seconds or milliseconds. No zone means UTC."""
     amount: Name = "amount"
     """Zero and negative amounts (refunds) are valid."""
-    entities: list[Name | list[Name]] = Field(["card_id", "merchant_id"], max_length=16)
+    entities: list[Name | list[Name]] = Field(default=["card_id", "merchant_id"], max_length=16)
     """Things with a history. The first is the card; a list inside is a composite."""
-    numeric: list[Name] = Field([], max_length=1000)
+    numeric: list[Name] = Field(default=[], max_length=1000)
     """Further numbers for the models."""
-    categorical: list[Name] = Field([], max_length=1000)
+    categorical: list[Name] = Field(default=[], max_length=1000)
     """Further categories for the models."""
     currency: Name | None = None
     """The field that names the amount's currency. A transaction without it is in the base currency."""

@@ -36,7 +36,7 @@ class Labels(Table):
     """What your values or reason codes mean. These four words mean themselves; any other makes a dead letter."""
     sources: dict[str, Source] = {}
     """What your source values mean. These two words mean themselves."""
-    horizon: Duration = Field(120 * 86400.0)
+    horizon: Duration = Field(default=120 * 86400.0)
     """How long a transaction waits in the ledger for its label."""
     frequency: PositiveShare | list[FrequencyBand] | None = None
     """The share of frauds that is ever reported: one figure, or `[{above = 0, frequency = 0.2}, ...]` by amount."""

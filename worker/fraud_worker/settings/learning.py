@@ -16,17 +16,17 @@ class Learning(Table):
     """That strategy's own options."""
     challenger: Name | None = None
     """A second strategy to run in shadow. It gets its own gauges and changes no decision."""
-    refit_every: Duration = Field(86400.0)
+    refit_every: Duration = Field(default=86400.0)
     """The event time between scheduled refits. Many new frauds bring one forward."""
     online: list[Literal["logistic", "hoeffding"]] = ["logistic", "hoeffding"]
     """The online learners."""
-    replay: int | None = Field(None, ge=1, le=1000)
+    replay: int | None = Field(default=None, ge=1, le=1000)
     """How often the online learners train on each confirmed fraud (L). Unset, it follows the class ratio."""
-    sample_rows: int = Field(240_000, ge=1000)
+    sample_rows: int = Field(default=240_000, ge=1000)
     """The most unlabelled rows that a refit reads from the ledger."""
-    quality_window: Duration = Field(30 * 86400.0)
+    quality_window: Duration = Field(default=30 * 86400.0)
     """The span of transactions that the precision and recall gauges describe."""
-    seed: int = Field(0, ge=0, lt=2**31)
+    seed: int = Field(default=0, ge=0, lt=2**31)
     """Seeds every random choice."""
 
 
@@ -39,13 +39,13 @@ class Alerts(Table):
     """The largest share of transactions on which the `f1` and `precision` policies alert."""
     precision: PositiveShare | None = None
     """The target of the `precision` policy."""
-    review_cost: float | None = Field(None, gt=0)
+    review_cost: float | None = Field(default=None, gt=0)
     """For the `cost` policy: what one review costs, in the amount's unit."""
-    budget: float | None = Field(None, gt=0)
+    budget: float | None = Field(default=None, gt=0)
     """For the `budget` policy: alerts a day, over all scorers."""
     card_period: Duration | None = None
     """Limits the models to one review alert for each card in this period."""
-    anomaly_share: float = Field(0.02, ge=0, lt=1)
+    anomaly_share: float = Field(default=0.02, ge=0, lt=1)
     """The share of alerts reserved for the anomaly detector, which needs no labels."""
     must_review_share: Share = 0.05
     """The random share of alerts that is marked `must_review`. Reviewing these gives an unbiased precision."""

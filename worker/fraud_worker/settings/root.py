@@ -30,7 +30,7 @@ class Settings(Table):
     """Kafka's bootstrap servers, as `HOST:PORT`."""
     role: Literal["all", "scorer", "learner"] = "all"
     """What this process runs."""
-    prefix: str = Field("fraud.", pattern=r"^[A-Za-z0-9._-]*$", max_length=200)
+    prefix: str = Field(default="fraud.", pattern=r"^[A-Za-z0-9._-]*$", max_length=200)
     """Starts every topic name, group id and transactional id."""
     instance: Name | None = None
     """A name for this scorer that is unique and survives restarts. It shortens recovery from a crash."""
@@ -38,13 +38,13 @@ class Settings(Table):
     """The learner's ledger. It is a cache: the learner rebuilds it from Kafka."""
     metrics_host: str = "127.0.0.1"
     """The address that serves `/metrics`, `/healthz` and `/readyz`."""
-    metrics_port: int = Field(9108, ge=0, le=65535)
+    metrics_port: int = Field(default=9108, ge=0, le=65535)
     """Their port."""
-    hash_key: SecretStr | None = Field(None, min_length=16)
+    hash_key: SecretStr | None = Field(default=None, min_length=16)
     """The secret under which ids are hashed. Unset, one is generated for the deployment and kept in Kafka."""
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     """The least severe log lines to write."""
-    kafka: dict[str, str | bool | int] = Field({}, repr=False)
+    kafka: dict[str, str | bool | int] = Field(default={}, repr=False)
     """Passed to librdkafka, for SASL and TLS. In a variable's name, `_` stands for `.`."""
     topics: Topics = Topics()
     fields: Fields = Fields()

@@ -12,7 +12,7 @@ class Condition(Table):
 
     field: Name
     """`score`, a field named in `[fields]`, or a feature as `fraud-worker lookup` shows it."""
-    one_of: list[StrictStr | StrictInt] | None = Field(None, repr=False)
+    one_of: list[StrictStr | StrictInt] | None = Field(default=None, repr=False)
     """For entities and categories: the values that match."""
     above: float | None = None
     """For numbers: the value must be greater."""

@@ -28,18 +28,22 @@ class Topics(Table):
     """Snapshots of entity state."""
     control: Name | None = None
     """Commands for the learner. Whoever owns it is the active learner."""
-    partitions: int = Field(6, ge=1)
+    partitions: int = Field(default=6, ge=1)
     """Partitions of the transactions and decisions topics, where the worker creates them."""
 
 
 class Limits(Table):
     """Bounds on memory and input."""
 
-    entities: int = Field(12_000_000, ge=1000, le=2**30)
+    entities: int = Field(default=12_000_000, ge=1000, le=2**30)
     """The most cards, merchants and other entities kept. The least recently seen make room."""
-    recent_ids: int = Field(2_000_000, ge=1000, le=2**30)
+    recent_ids: int = Field(default=2_000_000, ge=1000, le=2**30)
     """At least this many of the latest transaction ids are remembered, to skip repeats."""
-    record_bytes: int = Field(262_144, ge=1024)
+    labels: int = Field(default=2_000_000, ge=10)
+    """The most labelled transactions within the horizon. Past half of it, only frauds are still taken."""
+    snapshot_rows: int = Field(default=1_000_000, ge=1)
+    """The least growth of the journal between two snapshots."""
+    record_bytes: int = Field(default=262_144, ge=1024)
     """A larger transaction or label is a dead letter."""
-    batch_rows: int = Field(4096, ge=1, le=50_000)
+    batch_rows: int = Field(default=4096, ge=1, le=50_000)
     """The most transactions in one Kafka transaction."""

@@ -1,0 +1,4 @@
+from fraud_worker.cli.main import main
+
+if __name__ == "__main__":
+    main()

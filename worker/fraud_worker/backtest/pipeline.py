@@ -1,0 +1,121 @@
+"""The scorer and the learner in one process, joined by calls in place of topics."""
+
+import time
+from collections import deque
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from fraud_worker.errors import UserError
+from fraud_worker.learner.learner import Learner
+from fraud_worker.learner.ledger import Ledger
+from fraud_worker.learner.refit import refit
+from fraud_worker.learning.strategies import check_strategy
+from fraud_worker.messages.hashing import Hasher
+from fraud_worker.messages.label import Label
+from fraud_worker.messages.transactions import TransactionDecoder
+from fraud_worker.messages.verdicts import Verdict
+from fraud_worker.models.catalog import Version
+from fraud_worker.models.serving import BoundServing
+from fraud_worker.scorer.scorer import Scored, Scorer
+from fraud_worker.settings import Settings
+
+LARGEST_STEP = 8192
+_SMALLEST_STEP = 256
+_PATIENCE = 0.08
+
+
+class Step(NamedTuple):
+    table: pa.RecordBatch
+    scored: Scored
+    other_events: int
+    verdicts: list[Verdict]
+
+
+class Pipeline:
+    """Deterministic, and blind to the future: what it does at a row depends only on earlier rows and labels.
+
+    `folder` holds the ledger. Without `learn`, it computes features and takes labels but fits no model.
+    """
+
+    def __init__(self, settings: Settings, folder: Path, hasher: Hasher | None = None, learn: bool = True) -> None:
+        check_strategy(settings.learning.strategy, settings.learning.options)
+        hasher = hasher or Hasher(settings.hash_key.get_secret_value() if settings.hash_key else "backtest")
+        self.scorer = Scorer(settings, hasher)
+        ledger = Ledger(folder, self.scorer.layout, len(settings.fields.entities), "backtest")
+        self.learner = Learner(settings, hasher, ledger, _PATIENCE)
+        self.versions: list[Version] = []
+        self.refit_seconds = 0.0
+        self._decoder, self._hasher = TransactionDecoder(settings, hasher), hasher
+        self._time_field, self._learn = settings.fields.time, learn
+        self._labels: deque[Label] = deque()
+
+    def add_labels(self, labels: Iterable[Label]) -> None:
+        """Queue labels, in order of `known_at`. None takes effect before that time."""
+        self._labels.extend(labels)
+
+    def run(self, tables: Iterable[pa.RecordBatch]) -> Iterator[Step]:
+        """Score tables in time order, in steps that are short against the label delay."""
+        for table in tables:
+            while len(table):
+                times = table[self._time_field].to_numpy()
+                delay = self.learner.delay
+                span = delay.quantile(0.5) / 8 if delay.known else 0.0
+                rows = max(
+                    int(np.searchsorted(times, times[0] + span)), _SMALLEST_STEP, len(self.learner.ledger) // 500
+                )
+                yield self.step(table[: min(rows, LARGEST_STEP)])
+                table = table[min(rows, LARGEST_STEP) :]
+
+    def step(self, table: pa.RecordBatch | pa.Table) -> Step:
+        """Learn from all that was known before these rows, then score them."""
+        decoded = self._decoder.from_table(table)
+        if decoded.rejections:
+            raise UserError(next(iter(decoded.rejections.values())).detail)
+        times = table[self._time_field]
+        verdicts = self._catch_up(times[0].as_py(), times[-1].as_py()) if len(table) else []
+        scored = self.scorer.score(decoded.transactions)
+        self.learner.add_examples([scored.examples], self.learner.ledger.end + 1, scored.examples.clock)
+        return Step(table, scored, decoded.other_events, verdicts)
+
+    def finish(self, until: float) -> list[Verdict]:
+        """Learn from the labels known by `until`, which may lie after the last row."""
+        return self._catch_up(until, until, caught_up=True)
+
+    def _catch_up(self, start: float, end: float, caught_up: bool = False) -> list[Verdict]:
+        learner = self.learner
+        if learner.book.add(self._labels_for(start, end)):
+            raise UserError("there are too many labels within the horizon: raise limits.labels")
+        if self._learn:
+            learner.advance(caught_up)
+            began = time.perf_counter()
+            if job := learner.refit_job():
+                learner.accept(candidate := refit(job))
+                self.versions.append(candidate.version)
+                self.refit_seconds += time.perf_counter() - began
+            if learner.serving is not self.scorer.serving.serving:
+                self.scorer.serving = BoundServing(learner.serving, self.scorer.layout)
+        else:
+            learner.book.reveal(learner.ledger.clock if not caught_up else np.inf)
+        self.scorer.take_verdicts(verdicts := learner.book.drain())
+        return verdicts
+
+    def _labels_for(self, start: float, end: float) -> list[Label]:
+        """A transaction's first label can go ahead of its time, as features honour that time. A change must wait."""
+        due = []
+        while self._labels and self._labels[0].known_at <= end:
+            due.append(self._labels.popleft())
+        ready: list[Label] = []
+        waiting: list[Label] = []
+        seen = set()
+        for id_, label in zip(
+            self._hasher.transaction_ids([it.transaction_id for it in due]).tolist(), due, strict=True
+        ):
+            first = id_ not in seen and id_ not in self.learner.book.verdicts
+            (ready if first or label.known_at <= start else waiting).append(label)
+            seen.add(id_)
+        self._labels.extendleft(reversed(waiting))
+        return ready

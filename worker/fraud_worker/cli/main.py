@@ -1,0 +1,19 @@
+"""The `fraud-worker` command."""
+
+import argparse
+from collections.abc import Sequence
+
+from fraud_worker.cli import init, run
+from fraud_worker.cli.common import dispatch
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(
+        prog="fraud-worker",
+        description="Scores card transactions, and learns from the few frauds that are reported, late.",
+        epilog="Settings come from flags, then FRAUD_* variables, then the --config file.",
+    )
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for module in (run, init):
+        module.register(commands)
+    dispatch(parser, argv)

@@ -1,0 +1,132 @@
+"""Reads committed records from chosen offsets, outside any group."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, Self
+
+from confluent_kafka import OFFSET_INVALID, Consumer, KafkaError, KafkaException, Message, TopicPartition
+
+from fraud_worker.kafka.clients import PATIENCE, KafkaTrouble, consumer_config, log
+from fraud_worker.settings import Settings
+
+__all__ = ["Follower", "Message", "Place", "as_trouble", "offset_of"]
+Place = tuple[str, int]
+"""A kind of topic, and a partition."""
+
+
+@contextmanager
+def as_trouble() -> Iterator[None]:
+    try:
+        yield
+    except KafkaException as error:
+        raise KafkaTrouble(f"Kafka failed: {error.args[0].str()}") from None
+
+
+class Follower:
+    """Its methods raise KafkaTrouble, also when records that it has yet to read are deleted."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        config = consumer_config(settings, "follower", auto_offset_reset="error", enable_partition_eof=True)
+        self._consumer = Consumer(config | {"error_cb": self._on_error})
+        # Only a client that reads uncommitted records is told where open transactions end.
+        self._inspector = Consumer(config | {"isolation.level": "read_uncommitted", "log_level": 0})
+        self._kinds: dict[str, str] = {}
+        self._down: str | None = None
+        self._probed_at = 0.0
+        self.positions: dict[Place, int] = {}
+        """The offset before which everything has been read, transaction markers included."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._consumer.close()
+        self._inspector.close()
+
+    def partitions(self, kind: str) -> list[int]:
+        topic = self._settings.topic(kind)
+        with as_trouble():
+            return sorted(self._inspector.list_topics(topic, timeout=PATIENCE / 2).topics[topic].partitions)
+
+    def span(self, kind: str, partition: int = 0) -> tuple[int, int]:
+        """The first offset that is kept, and the one after the last written, committed or not."""
+        with as_trouble():
+            span = self._inspector.get_watermark_offsets(self._partition(kind, partition), PATIENCE / 2)
+        if span is None:
+            raise KafkaTrouble("Kafka did not answer in time")
+        return span
+
+    def follow(self, kind: str, offset: int | None = None, partition: int = 0) -> None:
+        """Start at `offset`, by default the first one kept."""
+        self._kinds[self._settings.topic(kind)] = kind
+        self.positions[kind, partition] = start = self.span(kind, partition)[0] if offset is None else offset
+        with as_trouble():
+            self._consumer.incremental_assign([self._partition(kind, partition, start)])
+
+    def leave(self, kind: str) -> None:
+        with as_trouble():
+            self._consumer.incremental_unassign([self._partition(kind, 0)])
+        del self.positions[kind, 0]
+
+    def lag(self, kind: str) -> int:
+        """By the latest fetches, so it asks the broker nothing."""
+        places = [place for place in self.positions if place[0] == kind]
+        ends = (self._consumer.get_watermark_offsets(self._partition(*place), cached=True) for place in places)
+        return sum(max(span[1] - self.positions[place], 0) for place, span in zip(places, ends, strict=True) if span)
+
+    def poll(self, timeout: float = 0.0, most: int = 2000) -> Mapping[str, list[Message]]:
+        """Records by kind of topic. It waits out `timeout` unless `most` arrive."""
+        found = defaultdict(list)
+        with as_trouble():
+            messages = self._consumer.consume(most, timeout)
+        for message in messages:
+            place = self._kinds.get(message.topic() or "", ""), message.partition() or 0
+            if (error := message.error()) and error.code() != KafkaError._PARTITION_EOF:
+                raise KafkaTrouble(f"cannot read {message.topic()}: {error.str()}")
+            if place in self.positions:
+                self.positions[place] = max(self.positions[place], offset_of(message) + (not error))
+                if not error:
+                    found[place[0]].append(message)
+        return found
+
+    def ends(self, kinds: Iterable[str]) -> dict[Place, int]:
+        return {(kind, 0): self.span(kind)[1] for kind in kinds}
+
+    def reached(self, ends: Mapping[Place, int]) -> bool:
+        return all(self.positions[place] >= end for place, end in ends.items())
+
+    def read_to_end(
+        self, kinds: Iterable[str], tick: Callable[[], Any] = lambda: None
+    ) -> Iterator[Mapping[str, list[Message]]]:
+        """Poll until all that these topics hold now is read or aborted. `tick` is called between polls."""
+        ends = self.ends(kinds)
+        while not self.reached(ends):
+            tick()
+            if (cause := self.unreachable()) is not None:
+                raise KafkaTrouble(cause)
+            yield self.poll(0.01)
+
+    def unreachable(self) -> str | None:
+        """Why no broker can be reached, if none can."""
+        if self._down and time.monotonic() - self._probed_at > 1:
+            self._probed_at = time.monotonic()
+            try:
+                self._inspector.list_topics(self._settings.topic("control"), timeout=0.3)
+                self._down = None
+            except KafkaException:
+                log.debug("Kafka is still unreachable")
+        return self._down
+
+    def _on_error(self, error: KafkaError) -> None:
+        if error.code() == KafkaError._ALL_BROKERS_DOWN:
+            self._down = f"Kafka is unreachable: {error.str()}"
+
+    def _partition(self, kind: str, partition: int, offset: int = OFFSET_INVALID) -> TopicPartition:
+        return TopicPartition(self._settings.topic(kind), partition, offset)
+
+
+def offset_of(message: Message) -> int:
+    return message.offset() or 0

@@ -1,0 +1,101 @@
+"""Membership of a consumer group: which partitions are ours, and their records."""
+
+from collections.abc import Iterable
+from typing import Any, Self
+
+from confluent_kafka import Consumer, KafkaError, Message, TopicCollection, TopicPartition
+
+from fraud_worker.kafka.clients import PATIENCE, KafkaTrouble, admin_client, consumer_config, log
+from fraud_worker.kafka.follower import as_trouble
+from fraud_worker.settings import Settings
+
+_PASSING = (KafkaError._MAX_POLL_EXCEEDED, KafkaError._TRANSPORT, KafkaError.UNKNOWN_TOPIC_OR_PART)
+
+
+class Member:
+    def __init__(self, settings: Settings, group: str, kind: str, instance: str | None = None) -> None:
+        self.topic = settings.topic(kind)
+        # Added partitions are noticed only when the metadata is refreshed.
+        config = {"topic.metadata.refresh.interval.ms": 10_000} | consumer_config(settings, group)
+        self._consumer = Consumer(config | ({"group.instance.id": instance} if instance else {}))
+        self.owned: set[int] = set()
+        self.revoked: set[int] = set()
+        """The partitions that were taken away during the last poll."""
+        self.membership: Any = None
+        """Taken on assignment. A member that has since been expelled would report none, which brokers do not check."""
+        self._consumer.subscribe([self.topic], on_assign=self._on_assign, on_revoke=self._on_revoke)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._consumer.close()
+
+    def poll(self, most: int, timeout: float) -> list[Message]:
+        """The records at hand. If there are none, it waits for the first."""
+        self.revoked = set()
+        with as_trouble():
+            messages = self._consumer.consume(most, 0)
+            if not messages and timeout and not self.revoked and (first := self._consumer.poll(timeout)) is not None:
+                messages = [first, *self._consumer.consume(most - 1, 0)]
+        if any(map(Message.error, messages)):
+            messages = [message for message in messages if not _passing_error(message)]
+        if self.revoked:
+            if self.revoked & self.owned & set(map(Message.partition, messages)):
+                raise KafkaTrouble("a partition was taken away and given back within one poll")
+            messages = [message for message in messages if message.partition() in self.owned]
+        return messages
+
+    def unread(self) -> dict[int, int | None]:
+        """How many records each partition has beyond those polled, by the latest fetches. None if that is unknown."""
+        unread: dict[int, int | None] = {}
+        for place in self._consumer.position(self._partitions(self.owned)):
+            end = (self._consumer.get_watermark_offsets(place, cached=True) or (-1, -1))[1]
+            unread[place.partition] = max(end - place.offset, 0) if min(end, place.offset) >= 0 else None if end else 0
+        return unread
+
+    def committed(self, topic: str, partitions: Iterable[int]) -> dict[int, int]:
+        """The group's offsets, negative where it has none. It waits for transactions that hold some."""
+        with as_trouble():
+            found = self._consumer.committed([TopicPartition(topic, it) for it in partitions], 3 * PATIENCE)
+        return {place.partition: place.offset for place in found}
+
+    def pause(self, partitions: Iterable[int]) -> None:
+        with as_trouble():
+            self._consumer.pause(self._partitions(partitions))
+
+    def resume(self, partitions: Iterable[int]) -> None:
+        with as_trouble():
+            self._consumer.resume(self._partitions(partitions))
+
+    def _partitions(self, partitions: Iterable[int]) -> list[TopicPartition]:
+        return [TopicPartition(self.topic, partition) for partition in partitions]
+
+    def _on_assign(self, consumer: Consumer, added: list[TopicPartition]) -> None:
+        consumer.incremental_assign(added)
+        # A pause can outlive the assignment that it was made in.
+        consumer.resume(added)
+        self.owned |= {place.partition for place in added}
+        self.membership = consumer.consumer_group_metadata()
+        if added:
+            log.info("partitions assigned", extra={"topic": self.topic, "partitions": sorted(self.owned)})
+
+    def _on_revoke(self, _: Consumer, removed: list[TopicPartition]) -> None:
+        self.revoked |= {place.partition for place in removed}
+        self.owned -= {place.partition for place in removed}
+
+
+def topic_identity(settings: Settings, kind: str) -> str:
+    """Differs for a topic that is deleted and made again under the same name, whose offsets start anew."""
+    admin, name = admin_client(settings), settings.topic(kind)
+    with as_trouble():
+        return str(admin.describe_topics(TopicCollection([name]), request_timeout=PATIENCE)[name].result().topic_id)
+
+
+def _passing_error(message: Message) -> bool:
+    if (error := message.error()) is None:
+        return False
+    if error.code() not in _PASSING:
+        raise KafkaTrouble(f"cannot read {message.topic()}: {error.str()}")
+    log.warning("Kafka reported an error", extra={"cause": error.str()})
+    return True

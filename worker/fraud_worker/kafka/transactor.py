@@ -1,0 +1,114 @@
+"""Writes records and input offsets in one Kafka transaction."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from confluent_kafka import KafkaException, Producer, TopicPartition
+
+from fraud_worker.kafka.clients import PATIENCE, KafkaTrouble, client_config
+from fraud_worker.settings import Settings
+
+_ATTEMPT_SECONDS = 2.0
+
+
+class Aborted(KafkaTrouble):
+    """The transaction is known not to have committed, and the next may begin."""
+
+
+class Outgoing(NamedTuple):
+    kind: str
+    """The kind of topic."""
+    key: str | bytes | None
+    value: bytes | None
+    headers: Mapping[str, str] | None = None
+
+
+class Progress(NamedTuple):
+    """Input that the transaction consumes."""
+
+    offsets: Mapping[tuple[str, int], int]
+    membership: Any
+    """The group's generation when the partitions were given to us. The broker refuses one that has ended."""
+
+
+class Transactor:
+    """Starting it fences any earlier holder of `name`, and settles that one's open transaction.
+
+    `waiting` is called with the cause each time that a step must be tried again. It may raise to give up.
+    """
+
+    def __init__(self, settings: Settings, name: str, waiting: Callable[[str], None]) -> None:
+        self._settings, self._waiting = settings, waiting
+        tuning = {"linger.ms": 20, "retry.backoff.ms": 2, "partitioner": "murmur2_random"}
+        required = {"transactional.id": settings.prefix + name, "transaction.timeout.ms": int(PATIENCE * 1000)}
+        self._producer = Producer(tuning | client_config(settings) | required)
+        self._retries = 0
+        try:
+            self._retry(self._producer.init_transactions)
+            for kind in ("decisions", "dead_letters", "journal", "examples", "verdicts", "models", "snapshots"):
+                # Otherwise the first record for a topic can wait a second for its partitions to be looked up.
+                self._producer.list_topics(settings.topic(kind), timeout=PATIENCE)
+        except KafkaException as error:
+            raise KafkaTrouble(f"cannot start transactions: {error.args[0].str()}") from None
+
+    def commit(
+        self,
+        records: Iterable[Outgoing],
+        progress: Progress | None = None,
+        decisions: tuple[Sequence[str], Sequence[str]] = ((), ()),
+    ) -> None:
+        """Raises Aborted, or KafkaTrouble if the outcome is unknown, after which this object is of no more use."""
+        producer, retries = self._producer, None
+        try:
+            # 1. Queue the records. A failure to deliver any of them fails step 3.
+            producer.begin_transaction()
+            for record in records:
+                place: dict[str, Any] = {"headers": record.headers} if record.headers else {"partition": 0}
+                self._produce(self._settings.topic(record.kind), record.value, record.key, **place)
+            self._produce_decisions(*decisions)
+            # 2. Add the input offsets. The broker refuses them if the partitions are no longer ours.
+            if progress and progress.offsets:
+                offsets = [TopicPartition(*place, offset) for place, offset in progress.offsets.items()]
+                self._retry(lambda wait: producer.send_offsets_to_transaction(offsets, progress.membership, wait))
+            # 3. Commit. An attempt that timed out may still have succeeded.
+            retries = self._retries
+            self._retry(producer.commit_transaction)
+        except KafkaException as error:
+            cause = error.args[0]
+            if cause.fatal() or retries not in (None, self._retries):
+                raise KafkaTrouble(f"a transaction failed: {cause.str()}") from None
+            self._abort()
+            raise Aborted(f"a transaction was aborted: {cause.str()}") from None
+
+    def _produce_decisions(self, keys: Sequence[str], values: Sequence[str]) -> None:
+        topic, produce = self._settings.topic("decisions"), self._producer.produce
+        for key, value in zip(keys, values, strict=True):
+            try:
+                produce(topic, value, key)
+            except BufferError:
+                self._produce(topic, value, key)
+
+    def _produce(self, topic: str, value: str | bytes | None, key: str | bytes | None, **place: Any) -> None:
+        while True:
+            try:
+                return self._producer.produce(topic, value, key, **place)
+            except BufferError:
+                # Queued records are sent or time out, so room does come.
+                self._producer.flush(0.05)
+
+    def _abort(self) -> None:
+        try:
+            self._retry(self._producer.abort_transaction)
+        except KafkaException as error:
+            raise KafkaTrouble(f"cannot abort a transaction: {error.args[0].str()}") from None
+
+    def _retry(self, step: Callable[[float], object]) -> None:
+        while True:
+            try:
+                step(_ATTEMPT_SECONDS)
+                return
+            except KafkaException as error:
+                if not error.args[0].retriable():
+                    raise
+                self._retries += 1
+                self._waiting(f"waiting for Kafka: {error.args[0].str()}")

@@ -1,0 +1,169 @@
+"""Joins labels to the ledger, in whichever order the two arrive."""
+
+import heapq
+from collections import deque
+from collections.abc import Callable, Sequence
+from statistics import median_low
+from typing import NamedTuple
+
+import numpy as np
+
+from fraud_worker import blocks
+from fraud_worker.arrays import Hashes
+from fraud_worker.blocks import Columns
+from fraud_worker.key_index import KeyIndex
+from fraud_worker.learner.ledger import Ledger
+from fraud_worker.learner.row_table import RowTable
+from fraud_worker.learning.evidence import FRAUD, LEGITIMATE, UNLABELLED
+from fraud_worker.messages.hashing import Hasher
+from fraud_worker.messages.label import Label
+from fraud_worker.messages.row_blocks import LARGE_AMOUNT
+from fraud_worker.messages.verdicts import Event, Facts, Verdict
+
+_EVENTS_PER_SOURCE = 16
+_CODES = {"fraud": FRAUD, "legitimate": LEGITIMATE}
+
+
+class News(NamedTuple):
+    """Rows whose standing has just changed."""
+
+    frauds: Columns
+    legitimate: Columns
+    no_longer_frauds: Hashes
+
+
+def unlabelled_columns(rows: int) -> Columns:
+    nothing = np.full(rows, UNLABELLED, np.int8)
+    return {"report": nothing, "review": nothing.copy(), "reported_at": np.full(rows, np.nan), "shown": np.zeros(rows)}
+
+
+def ruling(rows: Columns) -> np.typing.NDArray[np.int8]:
+    return np.where(rows["report"] != UNLABELLED, rows["report"], rows["review"])
+
+
+class LabelBook:
+    """Verdicts go out as soon as labels are read. The models see a label only once `reveal` has reached its time."""
+
+    def __init__(self, ledger: Ledger, hasher: Hasher, limit: int) -> None:
+        self._ledger, self._hasher, self._limit = ledger, hasher, limit
+        self.verdicts: dict[int, Verdict] = {}
+        self.table = RowTable(ledger.template | unlabelled_columns(0))
+        """The ledger's rows that have a verdict, with their revealed labels."""
+        self.revision = 0
+        """Rises whenever labels are revealed."""
+        self._waiting = KeyIndex()
+        self._hidden: list[tuple[float, int]] = []
+        self._changed: dict[int, Verdict] = {}
+        self._latest_times: deque[float] = deque([-np.inf], maxlen=9)
+
+    @property
+    def unmatched(self) -> int:
+        return len(self.verdicts) - len(self.table)
+
+    @property
+    def clock(self) -> float:
+        """A robust time of the latest revealed labels."""
+        return median_low(self._latest_times)
+
+    def restore(self, verdicts: Sequence[Verdict]) -> None:
+        """Take in what the verdicts topic holds."""
+        ids = self._hasher.transaction_ids([verdict.transaction_id for verdict in verdicts])
+        self.verdicts = {id_: it for id_, it in dict(zip(ids.tolist(), verdicts, strict=True)).items() if it.events}
+        self._look_up(list(self.verdicts))
+
+    def add(self, labels: Sequence[Label]) -> list[int]:
+        """Returns the positions of the labels that were refused because the book is full."""
+        refused, new = [], []
+        ids = self._hasher.transaction_ids([label.transaction_id for label in labels]).tolist()
+        for position, (id_, label) in enumerate(zip(ids, labels, strict=True)):
+            event = Event(label.known_at, label.value, label.source, label.batch or "")
+            if verdict := self.verdicts.get(id_):
+                if not any(event[:-1] == known[:-1] for known in verdict.events):
+                    self._set(id_, verdict._replace(events=_latest([*verdict.events, event])))
+                    heapq.heappush(self._hidden, (event.known_at, id_))
+            elif len(self.verdicts) >= (self._limit if label.value == "fraud" else self._limit // 2):
+                refused.append(position)
+            else:
+                self._set(id_, Verdict(label.transaction_id, (event,)))
+                new.append(id_)
+        self._look_up(new)
+        return refused
+
+    def withdraw(self, matches: Callable[[Event], bool]) -> int:
+        """Undo the matching labels, so that those before them count again. Returns how many there were."""
+        count = 0
+        for id_, verdict in list(self.verdicts.items()):
+            if undone := [event for event in verdict.events if not event.withdrawn and matches(event)]:
+                events = tuple(event._replace(withdrawn=True) if event in undone else event for event in verdict.events)
+                self._set(id_, verdict._replace(events=events))
+                heapq.heappush(self._hidden, (-np.inf, id_))
+                count += len(undone)
+        return count
+
+    def join(self, rows: Columns) -> None:
+        """Look for waiting labels among rows that have just entered the ledger."""
+        if len(self._waiting) and len(found := np.flatnonzero(self._waiting.find(rows["id"]) >= 0)):
+            self._attach(blocks.take(rows, found))
+
+    def reveal(self, until: float) -> News:
+        due: dict[int, float] = {}
+        while self._hidden and self._hidden[0][0] <= until:
+            known_at, id_ = heapq.heappop(self._hidden)
+            due[id_] = known_at
+        slots, rows = self.table.find(np.array(list(due), np.uint64)), self.table.rows
+        joined = [(slot, *item) for slot, item in zip(slots.tolist(), due.items(), strict=True) if slot >= 0]
+        slots = slots[slots >= 0]
+        self.revision += bool(joined)
+        before = ruling({name: rows[name][slots] for name in ("report", "review")})
+        for slot, id_, known_at in joined:
+            rows["shown"][slot] = shown = max(rows["shown"][slot], known_at)
+            report, review, _ = self.verdicts[id_].standing(shown)
+            rows["report"][slot], rows["reported_at"][slot] = (
+                (_CODES[report.value], report.known_at) if report else (UNLABELLED, np.nan)
+            )
+            rows["review"][slot] = _CODES[review.value] if review else UNLABELLED
+        self._latest_times.extend(known_at for _, _, known_at in joined[-9:] if known_at > -np.inf)
+        changed = blocks.take(rows, slots)
+        after = ruling(changed)
+        frauds, legitimate = (blocks.take(changed, (after == it) & (before != it)) for it in (FRAUD, LEGITIMATE))
+        return News(frauds, legitimate, changed["id"][(before == FRAUD) & (after != FRAUD)])
+
+    def expire(self, before: float) -> None:
+        """Drop verdicts on older transactions, and those that have waited in vain since before then."""
+        for id_, verdict in list(self.verdicts.items()):
+            if (verdict.facts.time if verdict.facts else verdict.events[-1].known_at) < before:
+                self._changed[id_] = Verdict(self.verdicts.pop(id_).transaction_id, ())
+        kept = np.fromiter(self.verdicts, np.uint64, len(self.verdicts))
+        slots = self.table.find(kept)
+        self.table.retain(np.sort(slots[slots >= 0]))
+        self._waiting = KeyIndex()
+        self._waiting.insert(kept[slots < 0])
+
+    def drain(self) -> list[Verdict]:
+        """The verdicts that have changed since the last call."""
+        changed, self._changed = self._changed, {}
+        return list(changed.values())
+
+    def _set(self, id_: int, verdict: Verdict) -> None:
+        self.verdicts[id_] = self._changed[id_] = verdict
+
+    def _look_up(self, new: list[int]) -> None:
+        if new:
+            ids = np.array(new, np.uint64)
+            self._attach(self._ledger.fetch(ids))
+            self._waiting.insert(ids[self.table.find(ids) < 0])
+
+    def _attach(self, rows: Columns) -> None:
+        rows = self.table.add(rows | unlabelled_columns(len(rows["id"])))
+        columns = (rows["id"], rows["time"], rows["entities"], rows["marks"] & LARGE_AMOUNT > 0)
+        for id_, time, entities, large in zip(*(column.tolist() for column in columns), strict=True):
+            verdict, facts = self.verdicts[id_], Facts(time, tuple(entities), large)
+            if verdict.facts != facts:
+                self._set(id_, Verdict(verdict.transaction_id, verdict.events, facts))
+            for event in verdict.events:
+                heapq.heappush(self._hidden, (event.known_at, id_))
+
+
+def _latest(events: list[Event]) -> tuple[Event, ...]:
+    by_source = (sorted(event for event in events if event.source == source) for source in ("report", "review"))
+    return tuple(sorted(event for listed in by_source for event in listed[-_EVENTS_PER_SOURCE:]))

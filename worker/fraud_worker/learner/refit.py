@@ -1,0 +1,143 @@
+"""One refit: a sample of the ledger in, a judged candidate out. It shares nothing, so it can run in another process."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from fraud_worker.arrays import Array, Floats32, Ints
+from fraud_worker.blocks import Columns
+from fraud_worker.durations import DAY
+from fraud_worker.features.layout import Layout
+from fraud_worker.learner.promotion import HeldOut, reason_to_turn_down
+from fraud_worker.learner.samples import as_evidence
+from fraud_worker.learning.cutoffs import best_f1_cutoff, precision_cutoff
+from fraud_worker.learning.fitting import TrainingSet, fit
+from fraud_worker.learning.pu_weights import pu_weights
+from fraud_worker.learning.quality import assess
+from fraud_worker.learning.strategies.anomaly import fit_anomaly
+from fraud_worker.learning.top_share import top_share
+from fraud_worker.messages.row_blocks import MODELS
+from fraud_worker.models.catalog import Version
+from fraud_worker.models.serving import BoundServing, Part, Serving, fraud_probability
+from fraud_worker.settings import Settings
+
+LEAST_FRAUDS = 5
+_LEAST_WEIGHT = 0.02
+
+
+@dataclass(frozen=True)
+class RefitJob:
+    settings: Settings
+    rows: Columns
+    now: float
+    number: int
+    serving: Serving
+    incumbent: Version | None
+    """The version that fitted the serving ensemble."""
+    labels_changed: bool
+    suspect_since: float | None
+    """When an unusual burst of labels began."""
+
+
+@dataclass(frozen=True)
+class Candidate:
+    version: Version
+    parts: dict[str, Part]
+    online_cutoffs: dict[str, float]
+
+
+class TrainingRows(NamedTuple):
+    data: TrainingSet
+    source: Ints
+    """The sample's row behind each training row."""
+
+
+def training_rows(rows: Columns, positive: Array, unlabelled: Array, layout: Layout) -> TrainingRows:
+    frauds, others = np.flatnonzero(positive), np.flatnonzero(unlabelled > _LEAST_WEIGHT * rows["weight"])
+    source = np.concatenate([frauds, others])
+    card = rows["entities"][source, :1].sum(axis=1, dtype=np.uint64)
+    labelled, weight = np.arange(len(source)) < len(frauds), np.concatenate([positive[frauds], unlabelled[others]])
+    group = np.where(card, card, rows["id"][source])
+    return TrainingRows(TrainingSet(rows["features"][source], labelled, weight, layout.categorical, group), source)
+
+
+def refit(job: RefitJob) -> Candidate:
+    settings, rows, layout = job.settings, job.rows, Layout(job.settings.fields)
+    evidence = as_evidence(rows, job.now)
+    _, delay, frequency = assess(evidence, settings)
+    data, source = training_rows(rows, *pu_weights(evidence, delay, frequency), layout)
+    frauds = int(data.labelled.sum())
+    version = Version(
+        number=job.number,
+        strategy="anomaly",
+        fitted_at=job.now,
+        window=(rows["time"].min(), rows["time"].max()),
+        frauds=frauds,
+        transactions=round(rows["weight"].sum()),
+    )
+    parts = {"anomaly": _anomaly_detector(rows, layout, settings)}
+    if job.incumbent and not job.labels_changed:
+        # With no news, another fit could only learn that the label feed's silence means no fraud.
+        kept = job.incumbent.model_copy(update={"number": job.number})
+        return Candidate(kept, {**job.serving.parts, **parts}, {})
+    if min(frauds, len(source) - frauds) < LEAST_FRAUDS:
+        return Candidate(version, parts, {})
+
+    known_frequency = None if frequency.basis == "none" else frequency.working
+    learning = settings.learning
+    ensemble, scores = _batch_model(learning.strategy, learning.options, data, known_frequency, layout, settings)
+    known_at = np.where(data.labelled, rows["shown"][source], np.nan)
+    held_out = HeldOut(data, scores, rows["time"][source], known_at)
+    rival = BoundServing(replace(job.serving, parts={**job.serving.parts, **parts}), layout)
+    verdict = {
+        "strategy": learning.strategy,
+        "held_out_precision": held_out.average_precision(scores),
+        "label_frequency": ensemble.scale,
+        "turned_down": reason_to_turn_down(held_out, rival, job.incumbent, job.suspect_since),
+    }
+    parts["ensemble"] = ensemble
+    if learning.challenger:
+        parts["challenger"], _ = _batch_model(learning.challenger, {}, data, ensemble.scale, layout, settings)
+    served = {name: rows["scores"][source, MODELS.index(name)] for name in learning.online}
+    cutoffs = {name: _cutoff(scores, data, ensemble.scale, settings) for name, scores in served.items()}
+    return Candidate(version.model_copy(update=verdict), parts, {name: at for name, at in cutoffs.items() if at <= 1})
+
+
+def _batch_model(
+    strategy: str,
+    options: dict[str, bool | int | float | str],
+    data: TrainingSet,
+    frequency: float | None,
+    layout: Layout,
+    settings: Settings,
+) -> tuple[Part, Floats32]:
+    """The model, and its out-of-fold probabilities of fraud."""
+    fitted = fit(strategy, data, settings.learning.seed, options)
+    frequency = frequency or top_share(fitted.held_out, data.labelled, data.weight)
+    scores = fraud_probability(fitted.held_out, frequency)
+    return Part(fitted.model, layout.ids, frequency, _cutoff(scores, data, frequency, settings)), scores
+
+
+def _cutoff(scores: Floats32, data: TrainingSet, frequency: float, settings: Settings) -> float:
+    alerts = settings.alerts
+    if alerts.precision:
+        return precision_cutoff(scores, data.labelled, data.weight, frequency, alerts.precision, alerts.max_share)
+    return best_f1_cutoff(scores, data.labelled, data.weight, frequency, alerts.max_share)
+
+
+def _anomaly_detector(rows: Columns, layout: Layout, settings: Settings) -> Part:
+    """It learns from the later half of the history, less the last day, so that a surge does not become normal."""
+    time, steady = rows["time"], layout.steady
+    end = time.max() - min(DAY, np.ptp(time) / 4)
+    usual = np.flatnonzero(time <= end)
+    usual = usual[time[usual] >= np.median(time[usual])]
+    features, weight = rows["features"][usual].take(steady, axis=1), rows["weight"][usual]
+    model = fit_anomaly(features, layout.categorical[steady], weight, settings.learning.seed)
+    alerted = rows["alerts"][usual] & 1 > 0
+    # Among rows that raise no alert anyway, it may flag its share of the alerts.
+    scores, allowed = model.predict(features[~alerted]), settings.alerts.anomaly_share * weight[alerted].sum()
+    order = np.argsort(-scores)
+    passed = np.searchsorted(np.cumsum(weight[~alerted][order]), allowed)
+    cutoff = float(scores[order[min(passed, len(order) - 1)]]) if len(order) else 2.0
+    return Part(model, layout.ids[steady], cutoff=min(max(cutoff, 0.5), 0.9999))

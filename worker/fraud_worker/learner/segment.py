@@ -1,0 +1,112 @@
+"""One immutable file of the ledger.
+
+Rows are sorted by stratum, then by id. Ids are hashes, so the start of a stratum is a fair sample of it, and the
+sorted ids are the index. The file is the length of a header block, that block, the ids, and compressed chunks.
+"""
+
+import os
+import struct
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fraud_worker import blocks
+from fraud_worker.arrays import Array, Hashes, Ints
+from fraud_worker.blocks import Columns
+from fraud_worker.errors import CorruptData
+
+ALERTED, SUSPECT, PLAIN = STRATA = range(3)
+_SUSPECT_SCORE = 0.02
+_CHUNK_ROWS = 1024
+_LENGTH = struct.Struct("<Q")
+
+
+def strata_of(rows: Columns) -> Array:
+    return np.where(rows["alerts"], ALERTED, np.where(rows["scores"][:, 0] >= _SUSPECT_SCORE, SUSPECT, PLAIN))
+
+
+def id_bound(share: float) -> np.uint64:
+    """A `share` of all ids is at or below this."""
+    return np.uint64(min(int(share * 2**64), 2**64 - 1))
+
+
+class Segment:
+    """Every method raises CorruptData for a damaged file, and OSError for a missing one."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.size = path.stat().st_size
+        with path.open("rb") as file:
+            length = int.from_bytes(file.read(_LENGTH.size), "little")
+            meta, header = blocks.unpack("segment", file.read(min(length, self.size)))
+            self.rows = int(header["strata"][-1])
+            self._ids_at = file.tell()
+            self._chunk_edges = header["chunks"] + self._ids_at + 8 * self.rows
+            if self._chunk_edges[-1] != self.size or zlib.crc32(file.read(8 * self.rows)) != meta["ids"]:
+                raise CorruptData(f"{path.name} is damaged")
+        self.start: int = meta["start"]
+        self.end: int = meta["end"]
+        """With `start`, the offsets of the examples topic that it covers."""
+        self.clock: float = meta["clock"]
+        self.earliest, self.latest = map(float, meta["times"])
+        self.stratum_edges = header["strata"]
+
+    @classmethod
+    def write(cls, path: Path, rows: Columns, **meta: Any) -> "Segment":
+        strata = strata_of(rows)
+        order = np.argsort(rows["id"])
+        order = order[np.argsort(strata[order].astype(np.uint8), kind="stable")]
+        ids, rest = rows["id"][order].tobytes(), {name: column for name, column in rows.items() if name != "id"}
+        chunks = [
+            blocks.pack("ledger", {}, blocks.take(rest, order[start : start + _CHUNK_ROWS]), compress=True)
+            for start in range(0, len(order), _CHUNK_ROWS)
+        ]
+        edges = {
+            "strata": np.cumsum([0, *np.bincount(strata, minlength=len(STRATA))]),
+            "chunks": np.cumsum([0, *map(len, chunks)]),
+        }
+        meta |= {"ids": zlib.crc32(ids), "times": [rows["time"].min(), rows["time"].max()]}
+        header = blocks.pack("segment", meta, edges)
+        # Without a sync a power cut can leave the file torn. Its checksums show that, and Kafka still has the rows.
+        unfinished = path.with_suffix(f".{os.getpid()}.unfinished")
+        try:
+            with unfinished.open("wb") as file:
+                file.writelines([_LENGTH.pack(len(header)), header, ids, *chunks])
+            unfinished.replace(path)
+        finally:
+            unfinished.unlink(missing_ok=True)
+        return cls(path)
+
+    def find(self, ids: Hashes) -> Ints:
+        """The row of each id, or -1. Sorted ids are found faster."""
+        found, stored = np.full(len(ids), -1), self._ids()
+        for start, end in zip(self.stratum_edges, self.stratum_edges[1:], strict=False):
+            if start < end:
+                rows = np.minimum(start + np.searchsorted(stored[start:end], ids), end - 1)
+                found = np.where(stored[rows] == ids, rows, found)
+        return found
+
+    def sample_rows(self, shares: Array) -> Ints:
+        """The rows that make up a share of each stratum."""
+        stored, edges = self._ids(), self.stratum_edges
+        counts = [np.searchsorted(stored[edges[at] : edges[at + 1]], id_bound(shares[at]), "right") for at in STRATA]
+        return np.concatenate([edges[at] + np.arange(counts[at]) for at in STRATA])
+
+    def read(self, rows: Ints, skip: str | None = None) -> list[Columns]:
+        """Ascending `rows`, in pieces, without the column `skip`."""
+        pieces, ids = [], self._ids()
+        with self.path.open("rb", buffering=0) as file:
+            for wanted in np.split(rows, np.flatnonzero(np.diff(rows // _CHUNK_ROWS)) + 1) if len(rows) else ():
+                chunk = wanted[0] // _CHUNK_ROWS
+                start, end = self._chunk_edges[chunk : chunk + 2]
+                data = os.pread(file.fileno(), end - start, start)
+                pieces.append({"id": ids[wanted]} | blocks.unpack("ledger", data, skip, wanted % _CHUNK_ROWS)[1])
+        return pieces
+
+    def _ids(self) -> Hashes:
+        # Mapped anew for each use, so that a thousand segments hold no descriptors and no memory.
+        if self.path.stat().st_size != self.size:
+            raise CorruptData(f"{self.path.name} is damaged")
+        return np.asarray(np.memmap(self.path, np.uint64, "r", self._ids_at, self.rows))

@@ -1,0 +1,71 @@
+"""River's learners behind one interface: rows in, a model in our format out."""
+
+from dataclasses import replace
+from typing import Any, Protocol
+
+import numpy as np
+from river import linear_model as river_linear
+from river import optim, tree
+
+from fraud_worker.arrays import Array, Bools, Floats32
+from fraud_worker.models.categories import Categories
+from fraud_worker.models.linear import Scaling, linear_model
+from fraud_worker.models.model import Model
+from fraud_worker.models.river_export import export_hoeffding
+
+
+class OnlineLearner(Protocol):
+    def __init__(self, scaling: Scaling, categories: Categories) -> None: ...
+
+    def learn(self, encoded: Floats32, fraud: Bools) -> None:
+        """Train on each row in turn. Categories are already numbers."""
+
+    def export(self) -> Model: ...
+
+
+class Logistic:
+    def __init__(self, scaling: Scaling, categories: Categories) -> None:
+        self._scaling, self._categories = scaling, categories
+        step = 0.5 / (len(scaling.center) + 20)
+        self.river = river_linear.LogisticRegression(optim.SGD(step), intercept_lr=0.02)
+
+    def learn(self, encoded: Floats32, fraud: Bools) -> None:
+        # Scaling also removes NaN, of which one would ruin the weights for good.
+        _learn_each(self.river, self._scaling.apply(encoded), fraud)
+
+    def export(self) -> Model:
+        learned = self.river.weights
+        weights = np.array([learned.get(column, 0.0) for column in range(len(self._scaling.center))])
+        return linear_model(weights, self.river.intercept, self._scaling, self._categories)
+
+
+class Hoeffding:
+    """Its splits assume bell-shaped columns, so it sees their inverse hyperbolic sine. The depth bounds its memory."""
+
+    def __init__(self, scaling: Scaling, categories: Categories) -> None:
+        self._unit, self._categories = scaling.scale / 4, categories
+        self.river = tree.HoeffdingTreeClassifier(
+            grace_period=60, delta=0.01, tau=0.2, max_depth=10, leaf_prediction="mc"
+        )
+
+    def learn(self, encoded: Floats32, fraud: Bools) -> None:
+        _learn_each(self.river, self.compress(encoded), fraud)
+
+    def compress(self, encoded: Floats32) -> Array:
+        return np.arcsinh(encoded / self._unit.astype(np.float64))
+
+    def export(self) -> Model:
+        model = export_hoeffding(self.river, len(self._unit), self._categories)
+        trees = model.trees
+        thresholds = np.sinh(np.clip(trees.threshold.astype(np.float64), -200, 200)) * self._unit[trees.column]
+        return replace(model, trees=replace(trees, threshold=np.clip(thresholds, -3e38, 3e38)))
+
+
+ONLINE_LEARNERS: dict[str, type[OnlineLearner]] = {"logistic": Logistic, "hoeffding": Hoeffding}
+
+
+def _learn_each(model: Any, rows: Array, fraud: Bools) -> None:
+    # `learn_many` would take one averaged step for the whole batch.
+    learn_one = model.learn_one
+    for row, label in zip(rows.tolist(), fraud.tolist(), strict=True):
+        learn_one(dict(enumerate(row)), label)

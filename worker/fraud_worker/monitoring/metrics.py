@@ -1,0 +1,94 @@
+"""The one list of metrics. The reference in the docs is generated from it."""
+
+from typing import Literal, NamedTuple
+
+_SECONDS = (0.002, 0.005, 0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600)
+_SCORES = (0.0001, 0.001, 0.01, 0.03, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9, 1)
+
+
+class Metric(NamedTuple):
+    name: str
+    kind: Literal["counter", "gauge", "histogram"]
+    help: str
+    labels: tuple[str, ...] = ()
+    buckets: tuple[float, ...] = ()
+
+
+def _estimate(name: str, meaning: str, labels: tuple[str, ...] = ()) -> list[Metric]:
+    return [
+        Metric(name, "gauge", f"{meaning} Absent without enough evidence.", labels),
+        Metric(f"{name}_low", "gauge", f"The lower end of the 90% interval of {name}.", labels),
+        Metric(f"{name}_high", "gauge", f"The upper end of the 90% interval of {name}.", labels),
+    ]
+
+
+SCORER = [
+    Metric("fraud_transactions_total", "counter", "Transactions decided and committed."),
+    Metric("fraud_decisions_total", "counter", "Decisions, by kind.", ("decision",)),
+    Metric("fraud_alerts_total", "counter", "Review alerts, by what raised them: model, anomaly or rule.", ("source",)),
+    Metric("fraud_skipped_total", "counter", "Records skipped: repeat, event_type or already_decided.", ("cause",)),
+    Metric("fraud_input_lost_total", "counter", "Transactions that Kafka deleted before any scorer read them."),
+    Metric("fraud_score", "histogram", "Served scores.", buckets=_SCORES),
+    Metric("fraud_latency_seconds", "histogram", "From a record's Kafka timestamp to its commit.", buckets=_SECONDS),
+    Metric("fraud_batches_total", "counter", "Kafka transactions, committed or aborted.", ("outcome",)),
+    Metric("fraud_entities", "gauge", "Cards, merchants and other entities in this scorer's memory."),
+    Metric("fraud_state_bytes", "gauge", "The size of this scorer's entity state."),
+    Metric("fraud_model_version", "gauge", "The version that this scorer serves; 0 before the first."),
+    Metric("fraud_model_age_seconds", "gauge", "Event time since the serving version was fitted."),
+    Metric("fraud_model_pinned", "gauge", "1 while a version is pinned."),
+    Metric("fraud_model_refused", "gauge", "1 while the published model is damaged or needs other fields."),
+    Metric("fraud_rules_refused", "gauge", "1 while the settings file has a bad edit, and the old rules hold."),
+]
+LEARNER = [
+    Metric("fraud_learner_active", "gauge", "1 on the active learner, 0 on one that stands by or restores."),
+    Metric("fraud_labels_total", "counter", "Labels read, by meaning.", ("label",)),
+    Metric("fraud_labels_unmatched_share", "gauge", "The share of labelled ids that match no transaction so far."),
+    Metric("fraud_label_burst", "gauge", "The last day's fraud reports over a busy day's. Above 2 is unusual."),
+    *_estimate("fraud_precision", "The share of alerts that is fraud, corrected for missing labels.", ("model",)),
+    *_estimate("fraud_recall", "The share of fraud that raised an alert.", ("model",)),
+    *_estimate("fraud_f1", "The harmonic mean of precision and recall.", ("model",)),
+    Metric("fraud_observed_precision", "gauge", "The share of alerts with a fraud label, uncorrected.", ("model",)),
+    Metric("fraud_window_transactions", "gauge", "Transactions in the gauges' window.", ("model",)),
+    Metric("fraud_window_alerts", "gauge", "Alerts in that window.", ("model",)),
+    Metric("fraud_window_labelled_frauds", "gauge", "Labelled frauds in that window.", ("model",)),
+    Metric("fraud_window_caught_frauds", "gauge", "Labelled frauds in that window that raised an alert.", ("model",)),
+    Metric("fraud_window_age_seconds", "gauge", "Event time since the window's start and end.", ("edge",)),
+    Metric(
+        "fraud_correction_basis",
+        "gauge",
+        "1 for what the correction rests on: stated, reviews, plateau or none.",
+        ("basis",),
+    ),
+    *_estimate("fraud_label_frequency", "The share of frauds that is ever reported."),
+    *_estimate("fraud_prevalence", "The share of transactions that is fraud."),
+    *_estimate("fraud_value_caught", "The share of fraud, by amount, that raised an alert."),
+    Metric("fraud_label_delay_seconds", "gauge", "The time within which a share of the reports arrives.", ("share",)),
+    Metric("fraud_reviewed_share", "gauge", "The share of alerts that was reviewed."),
+    Metric(
+        "fraud_feature_drift", "gauge", "Population stability index, last day against the week before.", ("feature",)
+    ),
+    Metric("fraud_feature_missing_share", "gauge", "The share of the last day's rows without a value.", ("feature",)),
+    Metric("fraud_online_weight", "gauge", "Each online learner's weight in the served score.", ("model",)),
+    Metric("fraud_replay_repeats", "gauge", "How often the online learners now train on each fraud (L)."),
+    Metric("fraud_refits_total", "counter", "Refits: promoted, turned_down or failed.", ("outcome",)),
+    Metric("fraud_refit_seconds", "gauge", "How long the last refit took."),
+    Metric("fraud_snapshots_total", "counter", "Snapshots of entity state written."),
+    Metric("fraud_ledger_rows", "gauge", "Transactions in the ledger."),
+    Metric("fraud_ledger_bytes", "gauge", "The ledger's size on disk."),
+    Metric(
+        "fraud_disk_needed_bytes",
+        "gauge",
+        "What a full horizon needs at the present rate: ledger, or kafka for one replica.",
+        ("store",),
+    ),
+]
+SHARED = [
+    Metric("fraud_dead_letters_total", "counter", "Records that could not be read.", ("topic", "cause")),
+    Metric("fraud_rejected_share", "gauge", "The share of recent records that became dead letters.", ("topic",)),
+    Metric("fraud_lag_records", "gauge", "Records not yet handled: transactions, labels or examples.", ("topic",)),
+    Metric("fraud_ready", "gauge", "1 when /readyz has nothing to report of this role.", ("role",)),
+    Metric("fraud_restarts_total", "counter", "Times that a role started over from what Kafka holds.", ("role",)),
+    Metric("fraud_memory_bytes", "gauge", "Resident memory of the role's process.", ("role",)),
+    Metric("fraud_cpu_seconds_total", "counter", "CPU time of the role's process.", ("role",)),
+]
+METRICS = {metric.name: metric for metric in (*SCORER, *LEARNER, *SHARED)}

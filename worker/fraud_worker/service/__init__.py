@@ -1,0 +1,1 @@
+"""Drives the scorer and the learner from Kafka, by the wall clock."""

@@ -1,0 +1,62 @@
+"""The right to be the one active learner, and the writes made under it."""
+
+import time
+from collections.abc import Mapping
+
+from fraud_worker.kafka.clients import KafkaTrouble
+from fraud_worker.kafka.follower import Follower, Place
+from fraud_worker.kafka.member import Member
+from fraud_worker.kafka.transactor import Aborted, Outgoing, Progress, Transactor
+from fraud_worker.service.role import Role
+from fraud_worker.settings import Settings
+
+_RECORDS_PER_TRANSACTION = 20_000
+_ATTEMPTS = 20
+
+
+class Lease:
+    """Whoever owns the control topic's first partition is active. Making one waits for that, or for `patience`."""
+
+    def __init__(
+        self, settings: Settings, member: Member, follower: Follower, role: Role, patience: float = float("inf")
+    ) -> None:
+        self._settings, self._member, self._role = settings, member, role
+        deadline = time.monotonic() + patience
+        while 0 not in member.owned:
+            member.poll(100, 0.1)
+            follower.poll()
+            role.waiting(follower.unreachable() or (None if member.membership else "joining the group"))
+            if time.monotonic() > deadline:
+                raise TimeoutError
+        self._transactor = Transactor(settings, "learner", role.waiting)
+
+    def tick(self) -> None:
+        """Raises Stopped, or KafkaTrouble once another learner may be active."""
+        self._role.tick()
+        self._member.poll(100, 0)
+        if 0 in self._member.revoked:
+            raise KafkaTrouble("this learner is no longer the active one")
+
+    def committed(self, kind: str, partitions: list[int]) -> dict[int, int]:
+        return self._member.committed(self._settings.topic(kind), partitions)
+
+    def commit(self, records: list[Outgoing], offsets: Mapping[Place, int] | None = None) -> None:
+        """Very many records take several transactions. The offsets go with the last, so a crash only repeats work."""
+        while len(records) > _RECORDS_PER_TRANSACTION:
+            self._commit(records[:_RECORDS_PER_TRANSACTION], {})
+            records = records[_RECORDS_PER_TRANSACTION:]
+        if records or offsets:
+            self._commit(records, offsets or {})
+
+    def _commit(self, records: list[Outgoing], offsets: Mapping[Place, int]) -> None:
+        places = {(self._settings.topic(kind), partition): at for (kind, partition), at in offsets.items()}
+        for attempts_left in reversed(range(_ATTEMPTS)):
+            try:
+                return self._transactor.commit(records, Progress(places, self._member.membership))
+            except Aborted:
+                # A learner that joins to stand by starts a new generation, which aborts our transaction.
+                if not attempts_left:
+                    raise
+                time.sleep(0.2)
+                self.tick()
+        return None

@@ -1,0 +1,75 @@
+"""Runs refits in a child process of low priority, so that they neither slow nor endanger anything else."""
+
+import logging
+import os
+import time
+from multiprocessing.connection import Connection
+from typing import Self
+
+from threadpoolctl import threadpool_limits
+
+from fraud_worker.learner.refit import Candidate, RefitJob, refit
+from fraud_worker.service.child import Child
+
+log = logging.getLogger(__name__)
+_NICENESS = 15
+_PAUSE_AFTER_FAILURE = 10.0
+
+
+class RefitFailed(Exception):
+    pass
+
+
+class Refitter:
+    def __init__(self, log_level: str) -> None:
+        self._log_level = log_level
+        self._child: Child | None = None
+        self._began: float | None = None
+        self._pause, self._resting_until = _PAUSE_AFTER_FAILURE, 0.0
+        self.seconds: float | None = None
+        """How long the last refit took."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._child:
+            self._child.stop()
+
+    @property
+    def free(self) -> bool:
+        return self._began is None and time.monotonic() >= self._resting_until
+
+    def start(self, job: RefitJob) -> None:
+        self._child = self._child or Child(self._log_level, _serve)
+        self._began = time.monotonic()
+        self._child.send_soon(job)
+
+    def result(self) -> Candidate | None:
+        """None while there is nothing to collect. Raises RefitFailed if the child crashed or was killed."""
+        if self._child is None or self._began is None or not self._child.pipe.poll():
+            return None
+        began, self._began = self._began, None
+        try:
+            candidate: Candidate = self._child.pipe.recv()
+        except (EOFError, OSError):
+            code, self._child = self._child.stop(1.0), None
+            self._resting_until, self._pause = time.monotonic() + self._pause, min(2 * self._pause, 3600)
+            raise RefitFailed(
+                f"its process ended with code {code}; if memory ran out, lower learning.sample_rows"
+            ) from None
+        self.seconds, self._pause = time.monotonic() - began, _PAUSE_AFTER_FAILURE
+        return candidate
+
+
+def _serve(pipe: Connection) -> None:
+    os.nice(_NICENESS)
+    while True:
+        job = pipe.recv()
+        try:
+            with threadpool_limits(1):
+                pipe.send(refit(job))
+        except Exception:
+            log.exception("a refit crashed")
+            raise SystemExit(1) from None
+        del job
