@@ -7,25 +7,28 @@ from scipy.special import expit, logit
 from fraud_worker.arrays import Array, Bools, Floats
 from fraud_worker.models.members import Curve
 
-_KNOTS = 32
+_KNOTS = 48
 _CELLS = 8
 _LEAST_SLOPE = 0.03
-_STIFFNESS = 1.0
+_STIFFNESS = 0.3
 _DOUBLINGS = 48
+_PLAIN_LOG_ODDS = -25.0, 5.0
+"""Past these, log-odds are compressed, because float32 probabilities would begin to tie."""
 
 
 def fit_curve(raw: Floats, labelled: Bools, weight: Floats) -> Curve:
     """The smooth, strictly rising curve that best gives P(labelled) from these out-of-sample raw scores."""
     knots, rarity = rarity_knots(raw, weight)
-    # Rank alone hides a gap between frauds and the rest, and the raw score alone may be badly skewed.
-    position = (rarity + np.ptp(rarity) * (knots - knots[0]) / np.ptp(knots)) / 2
+    position = _position(knots, rarity)
     cell = np.rint(np.interp(raw, knots, np.arange(len(knots))) * _CELLS).astype(np.int64)
     size = (len(knots) - 1) * _CELLS + 1
     hits, misses = (np.bincount(cell, weight * side, size) for side in (labelled, ~labelled))
     # One label's worth of doubt keeps a perfect separation off 0 and 1.
     doubt = hits / (np.count_nonzero(labelled) + 2)
     prior = doubt.sum() * misses / misses.sum()
-    return open_ended(knots, _fit_levels(np.diff(position), hits - doubt + prior, misses + doubt))
+    levels = _fit_levels(np.diff(position), hits - doubt + prior, misses + doubt)
+    inside = np.clip(levels, *_PLAIN_LOG_ODDS)
+    return open_ended(knots, inside + np.sign(levels) * np.log1p(np.abs(levels - inside)) / 2)
 
 
 def rarity_knots(raw: Floats, weight: Floats) -> tuple[Floats, Floats]:
@@ -33,7 +36,8 @@ def rarity_knots(raw: Floats, weight: Floats) -> tuple[Floats, Floats]:
     scores, index = np.unique(raw, return_inverse=True)
     above = np.cumsum(np.bincount(index, weight)[::-1])[::-1]
     rarity = -np.log((above + min(1.0, above[0] / len(raw))) / above[0])
-    picks = np.searchsorted(rarity, np.linspace(rarity[0], rarity[-1], _KNOTS)).clip(max=len(scores) - 1)
+    position = _position(scores, rarity)
+    picks = np.searchsorted(position, np.linspace(position[0], position[-1], _KNOTS)).clip(max=len(scores) - 1)
     picks = picks[np.r_[True, np.diff(scores[picks]) > 1e-9 * (1 + np.abs(scores[picks[1:]]))]]
     if len(picks) < 2:
         return scores[0] + np.array([0, 1 + abs(scores[0])]), np.array([0.0, 1.0])
@@ -52,6 +56,11 @@ def fraud_probability(scores: Array, frequency: float) -> Floats:
     """P(labelled) over the label frequency, bent smoothly under 1 instead of clipped, which would tie the top."""
     ratio = np.asarray(scores, np.float64) / frequency
     return np.where(ratio <= 0.9, ratio, 1 - 0.01 / np.maximum(ratio - 0.8, 0.1))
+
+
+def _position(scores: Floats, rarity: Floats) -> Floats:
+    """Half rank and half value: rank hides a gap between frauds and the rest, and values may be badly skewed."""
+    return np.asarray(rarity + np.ptp(rarity) * (scores - scores[0]) / (np.ptp(scores) or 1)) / 2
 
 
 def _fit_levels(gaps: Floats, hits: Floats, misses: Floats) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fraud_worker.arrays import Array, Bools, Floats
 from fraud_worker.errors import UserError
@@ -54,12 +54,12 @@ class PUEnsemble(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.max_share = max_share
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """NaN is missing. Rows with equal `groups` (one card's, say) are held out together."""
         self._check_parameters()
         X, y = validate_data(self, X, y, **_INPUT)
         self.classes_ = _two_classes(y)
-        labelled, weight = y == self.classes_[1], _check_sample_weight(sample_weight, X, dtype=np.float64)
+        labelled, weight = y == self.classes_[1], np.ones(len(y))
         data = TrainingSet(X, labelled, weight, self._categorical_mask(X), _group_numbers(groups, len(X)))
         fitted = fit(self.strategy, data, check_random_state(self.random_state).randint(2**31 - 1), self.options)
         self.model_ = fitted.model

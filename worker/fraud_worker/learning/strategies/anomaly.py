@@ -1,6 +1,6 @@
 """One-class anomaly detection, which needs no labels: how far a row reaches into the tails of its columns.
 
-Each tail is taken as exponential on the squashed scale. Fourth powers of the excesses are summed, so a few extreme
+A value's excess is measured in lengths of its column's tail. Fourth powers of the excesses are summed, so a few extreme
 columns outrank many mildly odd ones, and the score keeps rising past the training range.
 """
 
@@ -18,8 +18,8 @@ from fraud_worker.models.scaling import Scaling
 from fraud_worker.settings.base import Table
 
 _ROWS = 20_000
-_TAIL = 0.02
-_LEAST_SPREAD = 0.25
+_TAIL = 0.95, 0.999
+_LEAST_LENGTH = 1.0
 
 
 class Options(Table):
@@ -56,9 +56,6 @@ def _rarity_table(values: Floats32) -> Lookup:
 
 
 def _tail(ranked: Floats32) -> tuple[Floats32, Floats32]:
-    """For each ascending column: where its upper tail starts, and one over the mean excess of the values past that."""
-    start = ranked[:, int((1 - _TAIL) * (ranked.shape[1] - 1))]
-    excess = np.maximum(ranked - start[:, None], 0)
-    # One imagined excess of 1 stands in where a column has shown no tail yet.
-    spread = (excess.sum(axis=1) + 1) / (np.count_nonzero(excess, axis=1) + 1)
-    return start, 1 / np.maximum(spread, _LEAST_SPREAD)
+    """For each ascending column: where its upper tail starts, and one over that tail's length."""
+    start, end = (ranked[:, int(share * (ranked.shape[1] - 1))] for share in _TAIL)
+    return start, 1 / np.maximum(end - start, _LEAST_LENGTH)

@@ -15,7 +15,7 @@ from fraud_worker.settings.base import Table
 
 _BAGS = 3
 _SPY_SHARE = 0.15
-_SPY_NOISE = 0.15
+_SPY_NOISE = 0.1
 
 
 class Options(Table):
@@ -44,7 +44,7 @@ def reliable_negatives(sample: Sample, options: Options, rng: Random) -> Bools:
     scores = sample.scores(boosted_trees(replace(sample, labelled=sample.labelled & ~spy).at_most(10_000), rng, 30))
     unlabelled = scores[~sample.labelled]
     if spy.any():
-        limit = max(np.quantile(scores[spy], _SPY_NOISE), unlabelled.min())
+        limit = max(np.quantile(scores[spy], _SPY_NOISE, method="lower"), unlabelled.min())
     else:
         limit = np.quantile(unlabelled, options.share, weights=sample.unlabelled.weight, method="inverted_cdf")
     return np.asarray(~sample.labelled & (scores <= limit))
