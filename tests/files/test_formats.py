@@ -67,6 +67,7 @@ def test_every_form_gives_the_rows_of_the_clean_file(read, form):
         (CLEAN.replace("card_id", "amount"), "2 columns named 'amount'"),
         (JSON_LINES + '\n{"card_id": 4111111111111111111, \n', "line 4: not one complete JSON object"),
         (JSON_LINES + '\n{"transaction_id": "c", "timestamp": 1709285400}', "line 4, column 'amount'"),
+        ("// exported\n" + JSON_LINES, "line 1: not one complete JSON object"),
         (gzip.compress(CLEAN.encode())[:-10], "incomplete gzip"),
         (b"PAR1 and no more", "incomplete Parquet"),
         (b"PK\x03\x04", "workbook"),

@@ -114,6 +114,11 @@ def test_no_guess_is_kept_that_the_rest_of_the_file_settles(proposed, monkeypatc
     assert proposed("date,amount\n8/3/2020 6:18,5\n19/3/2020 6:18,5\n").files.date_order is None
 
 
+def test_the_default_id_column_is_the_id_even_with_repeats(proposed):
+    fields = proposed("transaction_id,ts,amount\n" + "a,1700000000,5\nb,1700000001,6\n" * 2).fields
+    assert (fields.id, fields.categorical) == ("transaction_id", [])
+
+
 def test_rounded_card_numbers_are_left_out(proposed, capsys):
     assert proposed("date,amount,card_number\n2020-03-08 06:18,5,2.29E+15\n").fields.entities == []
     assert "'card_number': its ids were rounded" in capsys.readouterr().out

@@ -84,6 +84,7 @@ def test_rows_with_other_columns_are_frauds_only_if_the_user_says_so(labels_of):
 @pytest.mark.parametrize(
     ("content", "options", "message"),
     [
+        ("Sorry, the export failed", {}, "no column 'transaction_id'"),
         ("x\ny", {}, "no label in .* matches a transaction"),
         ("transaction_id,label\n17,4837", {}, "line 2: give '4837' a meaning in labels.values"),
         ("transaction_id,label\n17,", {}, "line 2: the label is missing"),

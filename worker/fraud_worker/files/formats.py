@@ -16,7 +16,8 @@ from fraud_worker.files.table import POSITION, Ambiguous, Column, Layout, Table,
 from fraud_worker.files.workspace import Workspace, identifier, literal, parquet_scan
 
 _EMPTY_ROW = re.compile(r'(?:[\s,;|]|"")*+')
-_JSON_START = re.compile(r"\s*(\{|\[\s*[{\]])")
+# An object further down counts too, so that a comment above JSON is reported as one.
+_JSON_START = re.compile(r'\A\s*(\{|\[\s*[{\]])|^\{"[^"]', re.MULTILINE)
 _LONGEST_LINE = 2_000_000
 
 
@@ -32,7 +33,7 @@ def open_table(
     copy = workspace.new_file()
     _copy_as_utf8(path, copy, encoding, zipped=start.startswith(b"\x1f\x8b"))
     with copy.open(encoding="utf-8") as text:
-        is_json = _JSON_START.match(text.read(4096))
+        is_json = _JSON_START.search(text.read(4096))
     try:
         layout = json_layout(workspace, copy, wanted) if is_json else csv_layout(path, copy, wanted)
         return _stage(workspace, path, layout, wanted, limit)

@@ -37,6 +37,8 @@ def read_labels(
     names = settings.labels
     wanted = [names.id, names.label, names.time, names.source, names.batch]
     table = open_table(workspace, path, settings.files.encoding, wanted)
+    if len(table.layout.columns) > 1:
+        table.column(names.id, "labels.id")  # Even without rows, or any stray line would pass for an empty file.
     rows = _rows(table, settings, transactions) if table.first("true") is not None else []
     _check_matches(table, rows, transactions)
     labels = (_label(table, row, names, reporting) for row in rows)

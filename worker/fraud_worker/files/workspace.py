@@ -13,11 +13,12 @@ import duckdb
 from fraud_worker.errors import UserError
 
 _CONFIG: dict[str, Any] = {
-    "memory_limit": "256MB",
     "threads": 2,
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
 }
+_MEGABYTES = 256
+_MEGABYTES_PER_COLUMN = 1
 _GROUP_CELLS = 400_000
 
 
@@ -73,6 +74,7 @@ class Workspace:
 
     def store(self, columns: Sequence[str], source: str, path: Path) -> None:
         """Write these expressions over `source`, in its order, as a Parquet file with the columns c0, c1 and so on."""
+        self.rows(f"SET memory_limit = '{_MEGABYTES + _MEGABYTES_PER_COLUMN * len(columns)}MB'")
         select = ", ".join(f"{sql} AS c{index}" for index, sql in enumerate(columns))
         options = f"FORMAT parquet, ROW_GROUP_SIZE {max(2048, _GROUP_CELLS // len(columns))}"
         self.rows(f"COPY (SELECT {select} FROM {source}) TO {literal(str(path))} ({options})")
@@ -87,6 +89,7 @@ def private_folder() -> Iterator[Path]:
 @contextmanager
 def open_workspace() -> Iterator[Workspace]:
     with private_folder() as folder, duckdb.connect(config={**_CONFIG, "temp_directory": str(folder)}) as database:
+        database.execute(f"SET memory_limit = '{_MEGABYTES}MB'; SET parquet_metadata_cache = true")
         database.execute("SET TimeZone = 'UTC'; SET Calendar = 'gregorian'; SET enable_progress_bar = false")
         workspace = Workspace(database, folder)
         try:

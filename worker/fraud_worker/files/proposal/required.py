@@ -2,6 +2,7 @@
 
 from fraud_worker.files.proposal import vocabulary
 from fraud_worker.files.proposal.profile import Profile
+from fraud_worker.files.table import folded
 
 # An export can hold a few transactions twice.
 _UNIQUE_SHARE = 0.9
@@ -34,6 +35,8 @@ def pick_amount(profiles: list[Profile]) -> Profile | None:
 
 
 def pick_id(profiles: list[Profile]) -> Profile | None:
+    if by_default := [p for p in profiles if folded(p.name) == "transaction_id"]:
+        return by_default[0]
     unique = [p for p in profiles if p.filled == p.rows and p.distinct >= _UNIQUE_SHARE * p.rows]
     found = [p for p in unique if vocabulary.is_transaction_id(p.name) and not p.fractional]
     return max(found, key=lambda p: (p.distinct, "order" not in p.words), default=None)

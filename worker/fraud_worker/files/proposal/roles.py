@@ -77,10 +77,11 @@ def _why_unsafe(table: Table, profile: Profile, truth: Profile | None) -> str | 
 
 def _assign_required(table: Table, free: list[Profile], roles: Roles) -> None:
     """Takes the columns that it assigns out of `free`."""
-    if not (time := pick_time(free)):
+    key = pick_id(free)
+    if not (time := pick_time([p for p in free if p is not key])):
         raise table.missing("timestamp", "none looks like a time, so rename it or write [fields] by hand")
     free[:] = [p for p in free if p not in time]
-    if key := pick_id(free):
+    if key:
         roles.fields["id"] = key.name
     if len(time) == 1:
         roles.fields["time"] = time[0].name
@@ -128,7 +129,8 @@ def _why_useless(profile: Profile) -> str | None:
     many = profile.distinct > _FEW_VALUES
     if profile.distinct + (profile.filled < profile.rows) < 2:
         return "it never varies in the sample"
-    if profile.dates or profile.clocks or (profile.low >= _EPOCH_SECONDS and profile.words & vocabulary.TIME):
+    is_epoch = profile.low >= _EPOCH_SECONDS and profile.words & vocabulary.TIME
+    if profile.dates or profile.clocks or is_epoch or profile.name == "timestamp":
         return "it is a second time or date"
     if profile.whole and many and profile.distinct == profile.rows == profile.high - profile.low + 1:
         return "it numbers the rows"
