@@ -42,6 +42,9 @@ def fixed(seconds):
     return lambda rng, count: np.full(count, seconds)
 
 
+a_week = fixed(7 * DAY)
+
+
 def spread(rng, count):
     return 7 * DAY * rng.lognormal(0, 1, count)
 
@@ -57,7 +60,7 @@ BANDS = [{"above": 0, "frequency": 0.15}, {"above": 50, "frequency": 0.35}, {"ab
 class World:
     curve: Callable = pure_top
     frequency: float | list = 0.3
-    delay: Callable = fixed(7 * DAY)
+    delay: Callable = a_week
     days: float = 120
     daily_rows: float = 9600
     prevalence: float = 0.0084
@@ -146,6 +149,7 @@ HANDBOOK = World()
 CREDITCARD = World(nearly_pure_top, 0.5, fixed(10 * MINUTE), 2, 142_400, 0.00173, alert_rank=0.95)
 HARD = World(hard, 1.0, alert_rank=1.9)
 OVERLAP = World(overlapping, alert_rank=1.0)
+LEVEL_HALF = World(level_half, alert_rank=1.4)
 
 
 def true_figures(evidence, fraud, window, model="serving"):

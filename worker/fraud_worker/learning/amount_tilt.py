@@ -5,14 +5,25 @@ from dataclasses import dataclass
 import numpy as np
 
 from fraud_worker.arrays import Array, Floats, Ints
-from fraud_worker.learning.estimate import DRAWS, grid_draws
+from fraud_worker.learning.estimate import DRAWS, grid_draws, normal_draws
 from fraud_worker.learning.outcomes import effective_count
 
 _BANDS = 10
 _TILTS = np.linspace(-0.5, 1.2, 69)
 # Most likely there is none; if there is, large frauds are reported more.
 _PRIOR = 0.6 * np.exp(-0.5 * (_TILTS / 0.03) ** 2) / 0.03 + 0.4 * np.exp(-0.5 * ((_TILTS - 0.25) / 0.3) ** 2) / 0.3
-_CONFOUNDING = 0.05
+_CONFOUNDING = 0.12
+"""The tilt that a few legitimate rows on a plateau can feign."""
+
+
+@dataclass(frozen=True, eq=False)
+class Amounts:
+    amount: Array
+    weight: Floats
+
+    def shares(self, edges: Floats) -> Floats:
+        totals = np.bincount(np.searchsorted(edges, _log(self.amount)), self.weight, len(edges) + 1)
+        return np.asarray(totals / totals.sum(), dtype=np.float64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,32 +40,33 @@ def no_tilt() -> Tilt:
     return Tilt(np.zeros(0), np.ones((DRAWS, 1)))
 
 
-def estimate_tilt(
-    reported: Array, hits: Floats, rng: np.random.Generator, frauds: tuple[Array, Floats] | None = None
-) -> Tilt:
-    """Compare the amounts of reported frauds with those of a fair sample of the same `frauds` (amounts, weights).
+def estimate_tilt(reference: Amounts, compared: tuple[Amounts, Amounts] | None, rng: np.random.Generator) -> Tilt:
+    """`reference` holds the reports of the frauds that c describes.
 
-    Without such a sample the tilt stays as doubtful as it was.
+    `compared` holds some reported frauds, and a fair sample of the frauds they came from. Without it the tilt stays
+    as doubtful as it was.
     """
-    if len(reported) < 2 * _BANDS:
+    if len(reference.amount) < 2 * _BANDS:
         return no_tilt()
-    size = _log(reported)
-    low, high = np.quantile(size, [0.005, 0.995])
+    low, high = np.quantile(_log(reference.amount), [0.005, 0.995])
     edges = np.linspace(low, high, _BANDS + 1)
-    band = np.searchsorted(edges[1:-1], size)
-    share = np.bincount(band, hits, _BANDS) / hits.sum()
-    middle = (edges[1:] + edges[:-1] - low - high) / 2
-    rarity = np.exp(-_TILTS[:, None] * middle)
-    rarity /= (rarity @ share)[:, None]
-    chance = _PRIOR
-    if frauds is not None and frauds[1].sum() > 0:
-        observed = np.average(middle[np.searchsorted(edges[1:-1], _log(frauds[0]))], weights=frauds[1])
-        spread = share @ (middle - share @ middle) ** 2
-        variance = spread * (1 / effective_count(hits) + 1 / effective_count(frauds[1])) + (_CONFOUNDING * spread) ** 2
-        fit = -0.5 * (rarity @ (share * middle) - observed) ** 2 / (variance + 1e-9)
-        chance = chance * np.exp(fit - fit.max())
-    picked = grid_draws(np.arange(len(_TILTS), dtype=np.float64), chance).astype(int)
-    return Tilt(edges[1:-1], rarity[rng.permutation(picked)])
+    middle, edges = (edges[1:] + edges[:-1] - low - high) / 2, edges[1:-1]
+    chance = _PRIOR * _likelihood(*compared, edges, middle) if compared else _PRIOR
+    # A power law is only roughly right, so a tilt is more doubtful than its fit says.
+    tilt = rng.permutation(grid_draws(_TILTS, chance)) * np.exp(0.25 * normal_draws(rng))
+    rarity = np.exp(-tilt[:, None] * middle)
+    return Tilt(edges, rarity / (rarity @ reference.shares(edges))[:, None])
+
+
+def _likelihood(reported: Amounts, frauds: Amounts, edges: Floats, middle: Floats) -> Floats:
+    """How well each tilt, undone on the reports, gives the frauds' mean log amount."""
+    share = reported.shares(edges)
+    undone = np.exp(-_TILTS[:, None] * middle) * share
+    gap = undone @ middle / undone.sum(axis=1) - frauds.shares(edges) @ middle
+    spread = share @ (middle - share @ middle) ** 2
+    noise = spread * (1 / effective_count(reported.weight) + 1 / effective_count(frauds.weight))
+    fit = -0.5 * gap**2 / (noise + (_CONFOUNDING * spread) ** 2 + 1e-9)
+    return np.asarray(np.exp(fit - fit.max()), dtype=np.float64)
 
 
 def _log(amount: Array) -> Floats:

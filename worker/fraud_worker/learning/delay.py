@@ -40,7 +40,7 @@ class Delay:
 
     def quantile(self, share: float) -> float:
         """The age in seconds by which `share` of the reports has arrived."""
-        return float(self.ages[min(np.searchsorted(self.shares, share - 1e-9), len(self.ages) - 1)])
+        return float(self.ages[min(int(np.searchsorted(self.shares, share - 1e-9)), len(self.ages) - 1)])
 
     @property
     def tail_error(self) -> Floats:

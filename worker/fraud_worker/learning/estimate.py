@@ -9,7 +9,8 @@ from fraud_worker.arrays import Floats
 
 DRAWS = 1000
 """Intervals come from this many seeded draws of everything that is in doubt."""
-_NORMAL = ndtri((np.arange(DRAWS) + 0.5) / DRAWS)
+QUANTILES = (np.arange(DRAWS) + 0.5) / DRAWS
+_NORMAL = ndtri(QUANTILES)
 
 
 @dataclass(frozen=True)
@@ -34,4 +35,4 @@ def grid_draws(grid: Floats, chance: Floats) -> Floats:
     """Evenly spaced draws, ascending, from the values in `grid` with unnormalised probabilities `chance`."""
     order = np.argsort(grid, kind="stable")
     total = np.cumsum(chance[order])
-    return grid[order][np.searchsorted(total, (np.arange(DRAWS) + 0.5) / DRAWS * total[-1])]
+    return np.asarray(grid[order][np.searchsorted(total, QUANTILES * total[-1])], dtype=np.float64)

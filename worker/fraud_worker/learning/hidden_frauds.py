@@ -38,8 +38,8 @@ class HiddenFrauds:
         open_rows, declined = window & ~self._reviewed, evidence.exposure != 1
         self._chance = np.array(doubt.cases)
         # By case, draw and amount band. Where every fraud is reported, the amount makes no difference.
-        self._per_report = doubt.tilt.rarity / self._chance[:, :, None]
-        self._per_report = np.maximum(self._per_report, np.minimum(1 / self._chance, 1.0)[:, :, None])
+        room = np.clip(2 * (1 - self._chance), 0.0, 1.0)[:, :, None]
+        self._per_report = (1 + (doubt.tilt.rarity - 1) * room) / self._chance[:, :, None]
         if len(doubt.cases) > 1:
             self._per_report[0] = 1 / self._chance[0, :, None]
         self._per_report *= self._maturity_error(window, delay)[:, None]
@@ -49,10 +49,12 @@ class HiddenFrauds:
             top = np.zeros_like(top)
         self._known = np.flatnonzero(window & self._reviewed & self._fraud)
         self._rest = np.flatnonzero(open_rows & ~declined & ~top)
-        self._pools = self._declined_pools(declined, window, doubt.luck)
+        self._pools: list[_Pool] = []
         if top.any():
-            luck = normal_draws(self._rng) if self._pools else doubt.luck
+            # Where there are declines, they are the plateau, and its error is theirs.
+            luck = normal_draws(self._rng) if (declined & open_rows).any() else doubt.luck
             self._pools.append(_Pool(np.flatnonzero(top & open_rows), self._pooled_rate(top, window, luck)))
+        self._pools += self._declined_pools(declined, window, doubt.luck)
 
     def among(self, chosen: Bools, worth: Floats | None = None) -> Floats:
         """By case and draw, the frauds among the window's `chosen` rows, or the sum of their `worth`."""
@@ -135,7 +137,11 @@ class HiddenFrauds:
         judged = open_rows & (score >= score[let_through | sampled].min(initial=np.inf))
         pools = []
         if judged.any():
-            pools.append(_Pool(np.flatnonzero(judged), np.average(rates, axis=0, weights=1 / np.array(variances))))
+            rate = np.average(rates, axis=0, weights=1 / np.array(variances))
+            # Unless they clearly are, declines are no cleaner than the alerts just below them.
+            if self._pools and np.quantile(rate[0], 0.98) >= np.median(self._pools[0].rate[0]):
+                rate = np.maximum(rate, self._pools[0].rate)
+            pools.append(_Pool(np.flatnonzero(judged), rate))
         if (blind := open_rows & ~judged).any():
             guess = np.interp(self._rng.random(DRAWS), [0.05, 0.5, 0.95], [0, np.clip(score[blind].mean(), 0, 1), 1])
             pools.append(_Pool(np.flatnonzero(blind), np.tile(guess, (len(self._chance), 1))))
@@ -148,4 +154,4 @@ class HiddenFrauds:
             error = 0.5 * (1 - arrived[window].mean())
         else:
             error = 2 * np.sqrt(max(1 - arrived[window].mean() / arrived.max(), 0.0) / delay.reports)
-        return np.exp(error * normal_draws(self._rng))
+        return np.asarray(np.exp(error * normal_draws(self._rng)), dtype=np.float64)

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.special import ndtr
 
 from fraud_worker.arrays import Array, Bools, Floats
-from fraud_worker.learning.amount_tilt import Tilt, estimate_tilt, no_tilt
+from fraud_worker.learning.amount_tilt import Amounts, Tilt, estimate_tilt, no_tilt
 from fraud_worker.learning.delay import Delay
-from fraud_worker.learning.estimate import DRAWS, Estimate, grid_draws, normal_draws
+from fraud_worker.learning.estimate import DRAWS, QUANTILES, Estimate, grid_draws, normal_draws
 from fraud_worker.learning.evidence import FRAUD, Evidence
 from fraud_worker.learning.outcomes import CLUSTERING, Reporting, share_variance
 from fraud_worker.learning.plateau import TopFit, fit_top
@@ -22,9 +22,10 @@ Basis = Literal["stated", "reviews", "plateau", "none"]
 
 _LEAST_REPORTS = 10
 _LOWEST = 0.005
+_MISFIT = 0.025
 _LOG_GRID = np.linspace(np.log(_LOWEST), np.log(2.0), 1200)
 # The share of fraud on a plateau, by quantile. Real ones are nearly pure, but seldom quite.
-_PURITY = np.interp((np.arange(DRAWS) + 0.5) / DRAWS, [0, 0.05, 0.25, 0.5, 0.85, 1], [0.7, 0.84, 0.92, 0.96, 1, 1])
+_PURITY = np.interp(QUANTILES, [0, 0.05, 0.25, 0.5, 0.85, 1], [0.7, 0.84, 0.93, 0.975, 1, 1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,14 +83,16 @@ def estimate_label_frequency(evidence: Evidence, delay: Delay, labels: Labels) -
     basis: Basis
     cases: tuple[Floats, ...]
     if stated.basis == "stated":
-        basis, cases = "stated", (stated.working * tail,)
+        # A top share above the stated figure shows that fewer reports are still to come.
+        least = np.minimum(np.quantile(height, 0.2), stated.working / delay.seen[DRAWS // 2])
+        basis, cases = "stated", (np.maximum(stated.working * tail, least),)
     elif sample:
         basis, cases = "reviews", (np.minimum(rng.permutation(_from_reviews(sample, reporting, fit)), everything),)
     elif fit.level:
-        basis, cases = "plateau", (np.minimum(height / rng.permutation(_PURITY), everything),)
+        basis, cases = "plateau", (_from_plateau(height, everything, fit, rng),)
     else:
         basis, cases = "none", (everything, np.minimum(height / purity, everything))
-    tilt = no_tilt() if stated.bands else _tilt(evidence, reporting, basis, fit, sample, rng)
+    tilt = no_tilt() if stated.bands else _tilt(evidence, reporting, stated, fit, sample, rng)
     doubt = Doubt(cases, reporting, fit.top, luck, tilt)
     if basis == "stated":
         return replace(stated, doubt=doubt)
@@ -130,12 +133,23 @@ def _rough_fit(evidence: Evidence, reporting: Reporting) -> TopFit:
     arrived = reporting.arrived[rows]
     share = top_share(evidence.scores["serving"][rows], reported[rows], reporting.mass[rows] / arrived)
     height = min(share / arrived.mean(), 1.0)
-    return TopFit(False, np.full(DRAWS, height), 0.5, np.zeros(len(rows), dtype=bool))
+    return TopFit(False, 1.0, np.full(DRAWS, height), 0.5, np.zeros(len(rows), dtype=bool))
+
+
+def _from_plateau(height: Floats, everything: Floats, fit: TopFit, rng: np.random.Generator) -> Floats:
+    """The height over the purity. As far as the plateau is in doubt, c can be anything above it."""
+    misfit = max(_MISFIT, fit.noise)  # the fewer the reports, the more the height owes to the candidate curves
+    pure = np.minimum(height * np.exp(misfit * normal_draws(rng)) / rng.permutation(_PURITY), everything)
+    mistaken = rng.permutation(DRAWS) < DRAWS * fit.sloping / 3
+    return np.asarray(pure * (everything / pure) ** (mistaken * rng.random(DRAWS)), dtype=np.float64)
 
 
 def _usable_sample(evidence: Evidence, reporting: Reporting) -> ReviewSample | None:
     sample = sample_reviews(evidence, np.ones(len(evidence.time), dtype=bool), reporting.arrived)
-    if sample is None or min(np.count_nonzero(reporting.hits[sample.covered]), 2 * len(sample.frauds)) < _LEAST_REPORTS:
+    if (
+        sample is None
+        or min(int(np.count_nonzero(reporting.hits[sample.covered])), 2 * len(sample.frauds)) < _LEAST_REPORTS
+    ):
         return None
     return sample
 
@@ -157,16 +171,22 @@ def _from_reviews(sample: ReviewSample, reporting: Reporting, fit: TopFit) -> Fl
 def _tilt(
     evidence: Evidence,
     reporting: Reporting,
-    basis: Basis,
+    stated: LabelFrequency,
     fit: TopFit,
     sample: ReviewSample | None,
     rng: np.random.Generator,
 ) -> Tilt:
-    """Measure the tilt on the rows that c was measured on: their frauds are known from reviews, or are all of them."""
-    rows, frauds = np.arange(len(evidence.time)), None
+    """Measure the tilt where the frauds are known: from reviews, or because a plateau holds little else."""
+    reports = np.flatnonzero(reporting.hits)
+    amount, hits = evidence.amount[reports], reporting.hits[reports]
+    pure = fit.level and (stated.estimate is None or np.median(fit.height) > 0.88 * stated.working)
     if sample:
-        rows, frauds = sample.covered, (evidence.amount[sample.frauds], sample.fraud_weight)
-    elif basis == "plateau":
-        rows, frauds = np.flatnonzero(fit.top), (evidence.amount[fit.top], reporting.mass[fit.top])
-    rows = rows[reporting.hits[rows] > 0]
-    return estimate_tilt(evidence.amount[rows], reporting.hits[rows], rng, frauds)
+        covered = np.isin(reports, sample.covered)
+        frauds = Amounts(evidence.amount[sample.frauds], sample.fraud_weight)
+        reported = Amounts(amount[covered], hits[covered])
+    elif pure:
+        frauds = Amounts(evidence.amount[fit.top], reporting.mass[fit.top])
+        reported = Amounts(amount[fit.top[reports]], hits[fit.top[reports]])
+    else:
+        return estimate_tilt(Amounts(amount, hits), None, rng)
+    return estimate_tilt(Amounts(amount, hits) if stated.estimate else reported, (reported, frauds), rng)

@@ -117,7 +117,8 @@ class _Gauges:
             if np.count_nonzero(self._reported) >= _LEAST:
                 self._hidden = HiddenFrauds(evidence, window, delay, doubt)
         # An unseen tail that is guessed too long would flatter, so the value leans low while it is in doubt.
-        self._lean = min(delay.doubt, 0.35) if frequency.basis in ("stated", "none") else 0.0
+        unseen = float(1 - delay.cdf(evidence.now - evidence.time.min())) / 2 if delay.stated else delay.doubt
+        self._lean = min(unseen, 0.25) if frequency.basis in ("stated", "none") else 0.0
 
     def model(self, name: str) -> ModelQuality:
         rows = self._window & ~np.isnan(self._evidence.scores[name])

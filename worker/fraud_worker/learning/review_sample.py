@@ -72,6 +72,6 @@ def purity_limit(evidence: Evidence, rows: Bools) -> float:
     reviewed = np.flatnonzero(rows & is_reviewed(evidence))
     if len(reviewed) < _LEAST_REVIEWS // 2:
         return 1.0
-    lowest = reviewed[np.argsort(evidence.scores["serving"][reviewed], kind="stable")[: max(len(reviewed) // 4, 50)]]
+    lowest = reviewed[np.argsort(evidence.scores["serving"][reviewed], kind="stable")[: max(len(reviewed) // 30, 50)]]
     frauds = np.count_nonzero(is_fraud(evidence)[lowest])
     return float(betaincinv(frauds + 1, len(lowest) - frauds + 0.1, 0.95))

@@ -6,7 +6,7 @@ import numpy as np
 
 from fraud_worker.arrays import Bools, Floats, Ints
 from fraud_worker.learning.evidence import Evidence
-from fraud_worker.learning.outcomes import Reporting, effective_count, is_trained
+from fraud_worker.learning.outcomes import CLUSTERING, Reporting, effective_count, is_trained
 
 DEPTHS = np.concatenate([[0.02], np.arange(1, 17) / 20])
 """Where each step of the curve ends, as the share of reports that scored higher."""
@@ -40,10 +40,10 @@ def trace_top(evidence: Evidence, reporting: Reporting) -> TopCurve | None:
     totals = np.zeros((len(periods), 4, _STEPS))
     for index, rows in enumerate(periods):
         step[rows], totals[index] = _trace_period(evidence, reporting, rows)
-    first = _first_comparable(totals)
-    for rows in periods[:first]:
-        step[rows] = _STEPS
-    hits, squares, mass, depth = totals[first:].sum(axis=0)
+    kept = _comparable(totals)
+    for dropped in np.flatnonzero(~kept):
+        step[periods[dropped]] = _STEPS
+    hits, squares, mass, depth = totals[kept].sum(axis=0)
     return TopCurve(step, depth / np.maximum(hits, 1e-9), hits, squares, mass)
 
 
@@ -75,17 +75,22 @@ def _trace_period(evidence: Evidence, reporting: Reporting, rows: Ints) -> tuple
     return step, np.array([by_step(reports, hits), by_step(reports, hits**2), mass, by_step(reports, hits * middle)])
 
 
-def _first_comparable(totals: Floats) -> int:
-    """Skip early periods whose top was clearly reported less: their models were weaker, which says nothing of c."""
-    first = 0
-    while len(totals) - first > 1:
-        middle = (first + len(totals)) // 2
-        hits, squares, mass, _ = np.array(
-            [part[:, :, :_COMPARED_STEPS].sum(axis=(0, 2)) for part in (totals[first:middle], totals[middle:])]
-        ).T
+def _comparable(totals: Floats) -> Bools:
+    """Leave out periods whose top was clearly reported less. Blaming the model for that, not c, never flatters."""
+    tops, kept = totals[:, :3, :_COMPARED_STEPS].sum(axis=2), np.ones(len(totals), dtype=bool)
+
+    def shortfall(these: Ints) -> float:
+        """By how many standard errors their share is below that of the other periods."""
+        own = tops[these].sum(axis=0)
+        hits, squares, mass = np.array([own, tops[kept].sum(axis=0) - own]).T
         share = hits / mass
-        variance = np.maximum(1 - share, 0.0) * squares / hits**2 + 0.02**2
-        if np.log(share[1] / share[0]) < 2.5 * np.sqrt(variance.sum()):
+        variance = CLUSTERING * np.maximum(1 - share, 0.0) * squares / hits**2 + 0.02**2
+        return float(np.log(share[1] / share[0]) / np.sqrt(variance.sum()))
+
+    while len(left := np.flatnonzero(kept)) > 1:
+        runs = [run for cut in range(1, len(left)) for run in (left[:cut], left[cut:])]
+        worst = max(runs, key=shortfall)
+        if shortfall(worst) < 2.8:
             break
-        first += 1
-    return first
+        kept[worst] = False
+    return kept
