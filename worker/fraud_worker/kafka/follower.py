@@ -53,11 +53,18 @@ class Follower:
 
     def span(self, kind: str, partition: int = 0) -> tuple[int, int]:
         """The first offset that is kept, and the one after the last written, committed or not."""
-        with as_trouble():
-            span = self._inspector.get_watermark_offsets(self._partition(kind, partition), PATIENCE / 2)
-        if span is None:
-            raise KafkaTrouble("Kafka did not answer in time")
-        return span
+        deadline = time.monotonic() + PATIENCE / 2
+        while True:
+            try:
+                with as_trouble():
+                    if span := self._inspector.get_watermark_offsets(self._partition(kind, partition), PATIENCE / 2):
+                        return span
+                raise KafkaTrouble("Kafka did not answer in time")
+            except KafkaTrouble:
+                # A new topic has no leader for a moment.
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(0.05)
 
     def follow(self, kind: str, offset: int | None = None, partition: int = 0) -> None:
         """Start at `offset`, by default the first one kept."""
