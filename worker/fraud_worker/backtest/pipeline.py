@@ -81,8 +81,9 @@ class Pipeline:
         self.learner.add_examples([scored.examples], self.learner.ledger.end + 1, scored.examples.clock)
         return Step(table, scored, decoded.other_events, verdicts)
 
-    def finish(self, until: float) -> list[Verdict]:
+    def finish(self, until: float, refit_now: bool = False) -> list[Verdict]:
         """Learn from the labels known by `until`, which may lie after the last row."""
+        self.learner.schedule.urgent |= refit_now
         return self._catch_up(until, until, caught_up=True)
 
     def _catch_up(self, start: float, end: float, caught_up: bool = False) -> list[Verdict]:

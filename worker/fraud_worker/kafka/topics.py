@@ -25,21 +25,20 @@ def ensure_topics(settings: Settings, kinds: Iterable[str] = ALL) -> None:
     names = {kind: settings.topic(kind) for kind in kinds}
     if len(set(names.values())) < len(names):
         raise UserError("bad setting: topics: two topics have the same name")
-    complaints: list[KafkaError] = []
-    admin = admin_client(settings, error_cb=complaints.append, log_level=0)
-    try:
-        cluster = admin.list_topics(timeout=PATIENCE / 2)
-        if (cluster.cluster_id or "").startswith(_MOCK_CLUSTER):
-            # librdkafka's mock has no admin calls, and creates a topic when asked about it.
-            for name in names.values():
-                admin.list_topics(name, timeout=PATIENCE)
-            return
-        _create(admin, settings, [kind for kind, name in names.items() if name not in cluster.topics])
-        _check(admin, settings, [kind for kind, name in names.items() if kind in OWN and name in cluster.topics])
-    except KafkaException as error:
-        admin.poll(0)
-        causes = [complaint for complaint in complaints if complaint.code() != KafkaError._ALL_BROKERS_DOWN]
-        raise KafkaTrouble(f"cannot reach Kafka at {settings.brokers}: {(causes or error.args)[0].str()}") from None
+    admin, cluster = _cluster(settings)
+    if (cluster.cluster_id or "").startswith(_MOCK_CLUSTER):
+        # librdkafka's mock has no admin calls, and creates a topic when asked about it.
+        for name in names.values():
+            admin.list_topics(name, timeout=PATIENCE)
+        return
+    _create(admin, settings, [kind for kind, name in names.items() if name not in cluster.topics])
+    _check(admin, settings, [kind for kind, name in names.items() if kind in OWN and name in cluster.topics])
+
+
+def require_topics(settings: Settings) -> None:
+    """For commands that act on a deployment, and must not create one."""
+    if settings.topic("models") not in _cluster(settings)[1].topics:
+        raise UserError(f"no worker has run under the prefix {settings.prefix!r}; see --prefix")
 
 
 def trim(settings: Settings, starts: dict[str, int]) -> None:
@@ -49,6 +48,17 @@ def trim(settings: Settings, starts: dict[str, int]) -> None:
     for partition, outcome in admin.delete_records(wanted, request_timeout=PATIENCE / 2).items():
         if error := outcome.exception():
             log.warning("could not delete old records", extra={"topic": partition.topic, "cause": str(error)})
+
+
+def _cluster(settings: Settings) -> tuple[AdminClient, Any]:
+    complaints: list[KafkaError] = []
+    admin = admin_client(settings, error_cb=complaints.append, log_level=0)
+    try:
+        return admin, admin.list_topics(timeout=PATIENCE / 2)
+    except KafkaException as error:
+        admin.poll(0)
+        causes = [complaint for complaint in complaints if complaint.code() != KafkaError._ALL_BROKERS_DOWN]
+        raise KafkaTrouble(f"cannot reach Kafka at {settings.brokers}: {(causes or error.args)[0].str()}") from None
 
 
 def _config(kind: str, settings: Settings) -> dict[str, Any]:

@@ -15,12 +15,17 @@ from fraud_worker.features.layout import Layout
 from fraud_worker.learner.row_table import RowTable
 from fraud_worker.learner.segment import STRATA, Segment, id_bound, strata_of
 from fraud_worker.messages.row_blocks import MODELS, Examples
+from fraud_worker.settings import Settings
 
 log = logging.getLogger(__name__)
 _SEGMENT_BYTES = 40 << 20
 _SEGMENT_OFFSETS = 40_000
 _STRATUM_BUDGETS = (0.25, 0.3, 1.0)
 """Each stratum's largest part of what the earlier ones left of a sample."""
+
+
+def ledger_folder(settings: Settings) -> Path:
+    return settings.state_dir / f"{settings.prefix}ledger"
 
 
 class Ledger:

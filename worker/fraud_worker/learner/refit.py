@@ -13,6 +13,7 @@ from fraud_worker.learner.promotion import HeldOut, reason_to_turn_down
 from fraud_worker.learner.samples import as_evidence
 from fraud_worker.learning.cutoffs import best_f1_cutoff, precision_cutoff
 from fraud_worker.learning.fitting import TrainingSet, fit
+from fraud_worker.learning.label_frequency import LabelFrequency
 from fraud_worker.learning.pu_weights import pu_weights
 from fraud_worker.learning.quality import assess
 from fraud_worker.learning.strategies.anomaly import fit_anomaly
@@ -84,9 +85,8 @@ def refit(job: RefitJob) -> Candidate:
     if min(frauds, len(source) - frauds) < LEAST_FRAUDS:
         return Candidate(version, parts, {})
 
-    known_frequency = None if frequency.basis == "none" else frequency.working
     learning = settings.learning
-    ensemble, scores = _batch_model(learning.strategy, learning.options, data, known_frequency, layout, settings)
+    ensemble, scores = _batch_model(learning.strategy, learning.options, data, frequency, layout, settings)
     known_at = np.where(data.labelled, rows["shown"][source], np.nan)
     held_out = HeldOut(data, scores, rows["time"][source], known_at)
     rival = BoundServing(replace(job.serving, parts={**job.serving.parts, **parts}), layout)
@@ -98,7 +98,7 @@ def refit(job: RefitJob) -> Candidate:
     }
     parts["ensemble"] = ensemble
     if learning.challenger:
-        parts["challenger"], _ = _batch_model(learning.challenger, {}, data, ensemble.scale, layout, settings)
+        parts["challenger"], _ = _batch_model(learning.challenger, {}, data, frequency, layout, settings)
     served = {name: rows["scores"][source, MODELS.index(name)] for name in learning.online}
     cutoffs = {name: _cutoff(scores, data, ensemble.scale, settings) for name, scores in served.items()}
     return Candidate(version.model_copy(update=verdict), parts, {name: at for name, at in cutoffs.items() if at <= 1})
@@ -108,13 +108,16 @@ def _batch_model(
     strategy: str,
     options: dict[str, bool | int | float | str],
     data: TrainingSet,
-    frequency: float | None,
+    known: LabelFrequency,
     layout: Layout,
     settings: Settings,
 ) -> tuple[Part, Floats32]:
     """The model, and its out-of-fold probabilities of fraud."""
     fitted = fit(strategy, data, settings.learning.seed, options)
-    frequency = frequency or top_share(fitted.held_out, data.labelled, data.weight)
+    frequency = known.working
+    if known.basis != "stated":
+        # No more than all of the top scores can be fraud, so the best ranking so far gives the best lower bound.
+        frequency = max(top_share(fitted.held_out, data.labelled, data.weight), frequency * (known.basis != "none"))
     scores = fraud_probability(fitted.held_out, frequency)
     return Part(fitted.model, layout.ids, frequency, _cutoff(scores, data, frequency, settings)), scores
 

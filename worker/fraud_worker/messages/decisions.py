@@ -38,3 +38,8 @@ class Decisions:
             f'{{"transaction_id":{quote(id_)},"score":{score:.6g}{ending}'
             for id_, score, ending in zip(ids, scores, endings, strict=True)
         ]
+
+
+def model_name(version: int, sequence: int, policy: int) -> str:
+    """The refit, the update of the online learners and thresholds, and a digest of the alert settings and rules."""
+    return f"v{version}.{sequence}-{policy:06x}"

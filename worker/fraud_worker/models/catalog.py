@@ -112,6 +112,10 @@ class Catalog:
     def pinned(self) -> int | None:
         return pin.version if (pin := self.get("pin", Pin)) else None
 
+    @property
+    def serving_version(self) -> int | None:
+        return next((manifest.version for manifest in self.manifests()), None)
+
     def version(self, number: int) -> Version | None:
         return self.get(_version_key(number), Version)
 

@@ -14,7 +14,7 @@ from fraud_worker.features.fraud_history import FraudHistory
 from fraud_worker.features.layout import Layout
 from fraud_worker.features.matrix import assemble
 from fraud_worker.features.recent_ids import CONFLICT, NEW, REPEAT
-from fraud_worker.messages.decisions import APPROVE, Decisions
+from fraud_worker.messages.decisions import APPROVE, Decisions, model_name
 from fraud_worker.messages.hashing import Hasher
 from fraud_worker.messages.row_blocks import LARGE_AMOUNT, LET_THROUGH, MODELS, MUST_REVIEW, Examples, JournalBlock
 from fraud_worker.messages.transactions import Transactions
@@ -124,8 +124,3 @@ class Scorer:
             "marks": marks.astype(np.uint8),
             "exposure": self._policy.exposure(outcome),
         }
-
-
-def model_name(version: int, sequence: int, policy: int) -> str:
-    """The refit, the update of the online learners and thresholds, and a digest of the alert settings and rules."""
-    return f"v{version}.{sequence}-{policy:06x}"

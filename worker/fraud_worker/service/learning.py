@@ -4,13 +4,12 @@ import logging
 import time
 from contextlib import ExitStack
 from dataclasses import replace
-from pathlib import Path
 
 from fraud_worker.features.layout import Layout
 from fraud_worker.kafka.follower import Follower, Message, offset_of
 from fraud_worker.kafka.member import Member
 from fraud_worker.learner.learner import Learner
-from fraud_worker.learner.ledger import Ledger
+from fraud_worker.learner.ledger import Ledger, ledger_folder
 from fraud_worker.messages.row_blocks import Examples
 from fraud_worker.messages.verdicts import Verdict
 from fraud_worker.models.catalog import Catalog, Version
@@ -28,10 +27,6 @@ log = logging.getLogger(__name__)
 _QUIET_SECONDS = 1.0
 _LIVE_SECONDS = 60.0
 _LABELS_BEHIND = 5000
-
-
-def ledger_folder(settings: Settings) -> Path:
-    return settings.state_dir / f"{settings.prefix}ledger"
 
 
 def learn_from_kafka(settings: Settings, deployment: Deployment, role: Role) -> None:

@@ -1,0 +1,42 @@
+"""`fraud-worker labels`."""
+
+import argparse
+
+from fraud_worker.cli.common import Commands, add_kafka_flags, settings_from
+from fraud_worker.errors import UserError
+
+
+def register(commands: Commands) -> None:
+    about = "undo a wrong delivery of labels"
+    actions = commands.add_parser("labels", help=about, description=f"{about.capitalize()}.").add_subparsers(
+        title="actions", metavar="ACTION", required=True
+    )
+    parser = actions.add_parser(
+        "withdraw",
+        help="withdraw a batch of labels, or those of a time range",
+        description="Withdraw the labels that meet all the conditions given, from the features, the online learners, "
+        "the gauges and the next model. Earlier labels of the same transactions count again.",
+    )
+    parser.add_argument("--batch", metavar="NAME", help="labels that name this delivery")
+    parser.add_argument("--from", dest="start", type=_time, metavar="TIME", help="labels dated from this time on")
+    parser.add_argument("--until", dest="end", type=_time, metavar="TIME", help="labels dated before this time")
+    add_kafka_flags(parser)
+    parser.set_defaults(handler=_withdraw)
+
+
+def _time(text: str) -> float:
+    from fraud_worker.messages.records import epoch_seconds
+
+    try:
+        return epoch_seconds(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
+def _withdraw(args: argparse.Namespace) -> None:
+    if not args.batch and (args.start is None or args.end is None):
+        raise UserError("say which labels: --batch NAME, or both --from and --until")
+    from fraud_worker.operations.labels import withdraw
+    from fraud_worker.service.commands import Withdrawal
+
+    print(withdraw(settings_from(args), Withdrawal(batch=args.batch or None, start=args.start, end=args.end)))
