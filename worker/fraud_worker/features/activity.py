@@ -9,32 +9,31 @@ import numpy as np
 
 from fraud_worker.arrays import Array, Floats, Floats32, Hashes, Ints, kernel
 from fraud_worker.durations import DAY, HOUR, MINUTE
-from fraud_worker.messages.hashing import mix
+from fraud_worker.features import sketches
 
-SCALES = (5 * MINUTE, HOUR, DAY, 5 * DAY, 30 * DAY)
+SCALES = (5 * MINUTE, HOUR, DAY, 5 * DAY, 30 * DAY, 120 * DAY)
 """A row's part in a sum falls by a factor of e in this time."""
-_MINUTES, _HOUR, _DAY, _DAYS, _MONTH = range(len(SCALES))
+_MINUTES, _HOUR, _DAY, _DAYS, _MONTH, _SEASON = range(len(SCALES))
 
-LARGE, NEW_PAIR = 1, 2
-"""Flags. They depend on the order of rows, so the journal holds them as served."""
+LARGE, NEW_PAIR, EXCESS_STEP, EXCESS_STEPS = 1, 2, 4, 15
+"""A row's flags, above which stands how excessive its amount is, in steps. They depend on the order of rows, so the
+journal holds them as served."""
 
 LAST, FIRST, LAST_LARGE, LAST_ALERT, _SUMS = range(5)
-_ONE, _AMOUNT, _IS_LARGE, _IS_NEW, _USUAL, _USUAL_SQUARED = range(6)
+_ONE, _AMOUNT, _EXCESS, _IS_NEW, _IS_USUAL, _USUAL, _USUAL_SQUARED = _TERMS = range(7)
 _SUMMED = (
-    *((_ONE, scale) for scale in range(len(SCALES))),
+    *((_ONE, scale) for scale in (_MINUTES, _HOUR, _DAY, _DAYS, _MONTH)),
     *((_AMOUNT, scale) for scale in (_HOUR, _DAY, _DAYS, _MONTH)),
-    *((_IS_LARGE, scale) for scale in (_DAY, _DAYS, _MONTH)),
+    *((_EXCESS, scale) for scale in (_DAY, _DAYS)),
     *((_IS_NEW, scale) for scale in (_HOUR, _DAY)),
-    *((term, _MONTH) for term in (_USUAL, _USUAL_SQUARED)),
+    *((term, _SEASON) for term in (_IS_USUAL, _USUAL, _USUAL_SQUARED)),
 )
 _TERM_OF, _SCALE_OF = np.array(_SUMMED).T.copy()
-_COUNTS, _SPENT, _LARGES, _NEWS, _USUALS = 0, 5, 9, 12, 14
-SUM_COUNT = len(_SUMMED)
-
-# Two Bloom filters of the card's partners: for the season of its last row, and the one before.
-_SEASON, _FILTER_WORDS = 90 * DAY, 3
-FILTERS = _SUMS + SUM_COUNT
-RECORD_WIDTH = FILTERS + 2 * _FILTER_WORDS
+_COUNTS, _SPENT, _EXCESSES, _NEWS, _USUALS = 0, 5, 9, 11, 13
+_TERM_COUNT, SUM_COUNT = len(_TERMS), len(_SUMMED)
+SKETCH = _SUMS + SUM_COUNT
+"""Where the record's sketch starts: a card's partners, or any other entity's active hours."""
+RECORD_WIDTH = SKETCH + sketches.WORDS
 EMPTY_RECORD = np.array([-np.inf, np.inf, -np.inf, -np.inf, *[0.0] * (RECORD_WIDTH - _SUMS)])
 
 FEATURES = (
@@ -52,15 +51,20 @@ FEATURES = (
     ("recent_ratio_5d", "this {entity}'s amounts in the last 5 days are {number} times its average"),
     ("large_1d", "this {entity} had about {count} unusually large amounts in the last day"),
     ("large_5d", "this {entity} had about {count} unusually large amounts in the last 5 days"),
+    ("large_share", "{percent} of this {entity}'s recent amounts are unusually large"),
     ("since_large", "this {entity}'s last unusually large amount was {duration} ago"),
     ("new_pairs_1h", "this {entity} had about {count} first-time partners in the last hour"),
     ("new_pairs_1d", "this {entity} had about {count} first-time partners in the last day"),
-    ("new_pair", "first time that this {entity} and its partner meet: {yes}"),
+    ("new_pair", "this {entity} {meets} the other party"),
     ("since_last", "this {entity} was last seen {duration} ago"),
-    ("age", "this {entity} was first seen {duration} ago"),
+    ("age", "this {entity} has been known for {duration}"),
 )
 FEATURE_COUNT = len(FEATURES)
-MONTH_COUNT_FEATURE, AGE_FEATURE = 4, FEATURE_COUNT - 1
+_AT = {name: position for position, (name, _) in enumerate(FEATURES)}
+_BURST, _RATIO, _SPREAD, _MEAN = _AT["burst"], _AT["amount_ratio"], _AT["amount_spread"], _AT["usual_amount"]
+_RECENT_RATIOS, _LARGES, _LARGE_SHARE = _AT["recent_ratio_1h"], _AT["large_1d"], _AT["large_share"]
+_SINCE_LARGE, _NEW_PAIRS, _NEW_PAIR = _AT["since_large"], _AT["new_pairs_1h"], _AT["new_pair"]
+_SINCE_LAST, AGE, MONTH_COUNT, RECENT_LARGES = _AT["since_last"], _AT["age"], _AT["count_30d"], _AT["large_5d"]
 
 
 @kernel
@@ -79,103 +83,90 @@ def fold(
     To serve rows, pass `features` [row, entity, feature] and `before` [row, entity, record]. They and `flags` are
     then filled from the records as they were ahead of each row. To fold the journal, pass them empty.
     """
-    serving = len(features) > 0
-    words = records.view(np.uint64)
-    decay, weight, sums, terms = np.ones(len(SCALES)), np.ones(len(SCALES)), np.empty(SUM_COUNT), np.ones(6)
+    serving, words = len(features) > 0, records.view(np.uint64)
+    decay, weight, sums, terms = np.ones(len(SCALES)), np.ones(len(SCALES)), np.empty(SUM_COUNT), np.ones(_TERM_COUNT)
     for row in range(len(time)):
-        now, value, card = time[row], abs(float(amount[row])), slots[row, 0] if slots.shape[1] else -1
-        if serving:
-            for entity in range(slots.shape[1]):
-                if slots[row, entity] >= 0:
-                    for field in range(RECORD_WIDTH):
-                        before[row, entity, field] = records[slots[row, entity], field]
-        if card >= 0:
-            _turn_season(words, card, records[card, LAST], now)
-            for entity in range(1, slots.shape[1]):
-                partner = entities[row, entity]
-                if partner and not _meet(words, card, partner, records[card, LAST], now) and serving:
-                    flags[row, entity] |= NEW_PAIR
-                    flags[row, 0] |= NEW_PAIR
+        now, value = time[row], abs(float(amount[row]))
         for entity in range(slots.shape[1]):
             slot = slots[row, entity]
             if slot < 0:
                 continue
-            gap = now - records[slot, LAST]
+            if serving:
+                for field in range(RECORD_WIDTH):
+                    before[row, entity, field] = records[slot, field]
+            last = records[slot, LAST]
+            if entity:
+                sketches.mark_active(words, slot, SKETCH, last, now)
+            else:
+                sketches.turn_season(words, slot, SKETCH, last, now)
+                for other in range(1, slots.shape[1]):
+                    partner = entities[row, other]
+                    if partner and not sketches.meet(words, slot, SKETCH, partner, last, now) and serving:
+                        flags[row, other] |= NEW_PAIR
+                        flags[row, 0] |= NEW_PAIR
             for scale in range(len(SCALES)):
-                faded = math.exp(-abs(gap) / SCALES[scale]) if abs(gap) < 40 * SCALES[scale] else 0.0
-                decay[scale], weight[scale] = (faded, 1.0) if gap >= 0 else (1.0, faded)
+                faded = math.exp(-abs(now - last) / SCALES[scale]) if abs(now - last) < 40 * SCALES[scale] else 0.0
+                decay[scale], weight[scale] = (faded, 1.0) if now >= last else (1.0, faded)
             for index in range(SUM_COUNT):
                 sums[index] = records[slot, _SUMS + index] * decay[_SCALE_OF[index]]
             if serving:
-                flags[row, entity] |= _describe(
-                    records, slot, sums, now, value, flags[row, entity], features, row, entity
-                )
-            large = 1.0 if flags[row, entity] & LARGE else 0.0
-            terms[_AMOUNT], terms[_IS_LARGE], terms[_IS_NEW] = (
-                value,
-                large,
-                1.0 if flags[row, entity] & NEW_PAIR else 0.0,
-            )
-            terms[_USUAL], terms[_USUAL_SQUARED] = value * (1 - large), value * value * (1 - large)
+                _describe_activity(records, slot, sums, now, flags[row, entity], features, row, entity)
+                flags[row, entity] |= _describe_amount(sums, value, features, row, entity)
+            flag = flags[row, entity]
+            usual = 0.0 if flag & LARGE else 1.0
+            terms[_AMOUNT], terms[_EXCESS] = value, flag // EXCESS_STEP / EXCESS_STEPS
+            terms[_IS_NEW] = 1.0 if flag & NEW_PAIR else 0.0
+            terms[_IS_USUAL], terms[_USUAL], terms[_USUAL_SQUARED] = usual, usual * value, usual * value * value
             for index in range(SUM_COUNT):
                 records[slot, _SUMS + index] = sums[index] + terms[_TERM_OF[index]] * weight[_SCALE_OF[index]]
-            records[slot, LAST] = max(records[slot, LAST], now)
-            records[slot, FIRST] = min(records[slot, FIRST], now)
-            if large:
+            records[slot, LAST], records[slot, FIRST] = max(last, now), min(records[slot, FIRST], now)
+            if flag & LARGE:
                 records[slot, LAST_LARGE] = max(records[slot, LAST_LARGE], now)
 
 
 @kernel
-def _describe(
-    records: Floats, slot: int, sums: Floats, now: float, value: float, flag: int, out: Floats32, row: int, entity: int
-) -> int:
-    """Write the features, in the order of FEATURES, over NaN. Return LARGE or 0."""
-    for scale in range(len(SCALES)):
-        out[row, entity, scale] = sums[_COUNTS + scale] if sums[_COUNTS + scale] > 0.01 else 0.0
-    count, age = sums[_COUNTS + _MONTH], max(now - records[slot, FIRST], 0.0)
-    expected = count * HOUR / min(age + DAY / 4, SCALES[_MONTH])
-    # Busy entities vary by more than chance, with the time of day above all.
-    out[row, entity, 5] = max(0.0, (sums[_COUNTS + _HOUR] - expected) / math.sqrt(1 + expected + expected**2 / 4))
+def _describe_activity(
+    records: Floats, slot: int, sums: Floats, now: float, flag: int, out: Floats32, row: int, entity: int
+) -> None:
+    for scale in range(_MONTH + 1):
+        out[row, entity, scale] = _or_zero(sums[_COUNTS + scale])
     for index in range(2):
-        out[row, entity, 12 + index] = sums[_LARGES + index] if sums[_LARGES + index] > 0.01 else 0.0
-        out[row, entity, 15 + index] = sums[_NEWS + index] if sums[_NEWS + index] > 0.01 else 0.0
-    out[row, entity, 17] = 1.0 if flag & NEW_PAIR else 0.0
-    out[row, entity, AGE_FEATURE] = min(age, SCALES[_MONTH])
+        out[row, entity, _LARGES + index] = _or_zero(sums[_EXCESSES + index])
+        out[row, entity, _NEW_PAIRS + index] = _or_zero(sums[_NEWS + index])
+    out[row, entity, _LARGE_SHARE] = _or_zero(sums[_EXCESSES + 1] / (sums[_COUNTS + _DAYS] + 1))
+    out[row, entity, _NEW_PAIR] = 1.0 if flag & NEW_PAIR else 0.0
+    out[row, entity, AGE] = age = min(max(now - records[slot, FIRST], 0.0), SCALES[_MONTH])
+    expected = sums[_COUNTS + _MONTH] * HOUR / (age + DAY / 4)
+    # Busy entities vary by more than chance, with the time of day above all.
+    out[row, entity, _BURST] = _or_zero((sums[_COUNTS + _HOUR] - expected) / math.sqrt(1 + expected + expected**2 / 4))
     if records[slot, LAST] > -np.inf:
-        out[row, entity, 18] = max(now - records[slot, LAST], 0.0)
+        out[row, entity, _SINCE_LAST] = max(now - records[slot, LAST], 0.0)
     if now - records[slot, LAST_LARGE] < SCALES[_MONTH]:
-        out[row, entity, 14] = max(now - records[slot, LAST_LARGE], 0.0)
-    usual_count = count - sums[_LARGES + 2]
-    if usual_count < 0.01 or sums[_USUALS] < 1e-9 * usual_count:
+        out[row, entity, _SINCE_LARGE] = max(now - records[slot, LAST_LARGE], 0.0)
+
+
+@kernel
+def _describe_amount(sums: Floats, value: float, out: Floats32, row: int, entity: int) -> int:
+    """Returns the flags that the amount earns."""
+    count = sums[_USUALS]
+    if count < 0.01 or sums[_USUALS + 1] < 1e-9 * count:
         return 0
     # Large amounts stay out of the average, or a run of frauds would hide itself.
-    mean = sums[_USUALS] / usual_count
-    variance = max(sums[_USUALS + 1] - usual_count * mean * mean, 0.0)
-    spread = (value - mean) / math.sqrt((variance + 2 * mean * mean) / (usual_count + 2))
-    out[row, entity, 6], out[row, entity, 7], out[row, entity, 8] = value / mean, spread, mean
+    mean = sums[_USUALS + 1] / count
+    squares = max(sums[_USUALS + 2] - count * mean * mean, 0.0)
+    # One imagined purchase of ordinary spread steadies a short history, and a floor one of equal amounts.
+    spread = (value - mean) / math.sqrt((squares + 0.6 * mean * mean) / (count + 1) + 0.001 * mean * mean)
+    out[row, entity, _RATIO], out[row, entity, _SPREAD], out[row, entity, _MEAN] = value / mean, spread, mean
     for index in range(3):
-        out[row, entity, 9 + index] = (sums[_SPENT + index] + value) / (sums[_COUNTS + _HOUR + index] + 1) / mean
-    # The last test lets a lasting rise become usual.
-    return LARGE if spread > 3 and usual_count > 2 and value > 1.5 * sums[_SPENT + 3] / count else 0
+        recent = (sums[_SPENT + index] + value) / (sums[_COUNTS + _HOUR + index] + 1)
+        out[row, entity, _RECENT_RATIOS + index] = recent / mean
+    # A lasting rise lifts the plain average, and so becomes usual.
+    if count < 3 or value * sums[_COUNTS + _MONTH] < 1.5 * sums[_SPENT + 3]:
+        return 0
+    return (LARGE if spread > 3.5 else 0) + EXCESS_STEP * int(min(max(spread - 2.5, 0.0), 3.0) / 3 * EXCESS_STEPS)
 
 
 @kernel
-def _turn_season(words: Hashes, card: int, last: float, now: float) -> None:
-    season = int(now // _SEASON)
-    for age in range(2):
-        if (season - age) * _SEASON > last:
-            for word in range(_FILTER_WORDS):
-                words[card, FILTERS + (season - age) % 2 * _FILTER_WORDS + word] = 0
-
-
-@kernel
-def _meet(words: Hashes, card: int, partner: np.uint64, last: float, now: float) -> bool:
-    """Note the pair, and return whether it had met before."""
-    bits = mix(partner + np.uint64(1))
-    word = FILTERS + int(bits >> np.uint64(12)) % _FILTER_WORDS
-    mask = np.uint64(1) << (bits & np.uint64(63)) | np.uint64(1) << (bits >> np.uint64(6) & np.uint64(63))
-    met = words[card, word] & mask == mask or words[card, word + _FILTER_WORDS] & mask == mask
-    season = int(now // _SEASON)
-    if (season + 2) * _SEASON > last:
-        words[card, word + season % 2 * _FILTER_WORDS] |= mask
-    return bool(met)
+def _or_zero(value: float) -> float:
+    """A vanishing remainder says nothing, and would not compress."""
+    return value if value > 0.01 else 0.0

@@ -9,6 +9,8 @@ from fraud_worker import blocks
 from fraud_worker.arrays import Array, Bools, Floats, Floats32, Hashes, kernel
 from fraud_worker.blocks import Columns
 from fraud_worker.durations import DAY
+from fraud_worker.features.activity import AGE, LAST, MONTH_COUNT, RECORD_WIDTH, SKETCH
+from fraud_worker.features.sketches import active_spans
 from fraud_worker.messages.verdicts import Verdict
 
 # A stolen card shows in large frauds and a compromised merchant in ordinary ones, so the two are kept apart.
@@ -21,15 +23,17 @@ FEATURES = (
             (f"{size}frauds_30d", f"this {{entity}} has about {{count}} confirmed frauds {words} in the last month"),
             (f"since_{size}fraud", f"this {{entity}}'s latest confirmed fraud {words} was {{duration}} ago"),
             (f"since_{size}fraud_run", f"this {{entity}}'s run of confirmed frauds {words} began {{duration}} ago"),
+            (f"since_{size}fraud_streak", f"this {{entity}} has had one fraud {words} after another for {{duration}}"),
         )
     ),
     ("fraud_share", "{percent} of this {entity}'s recent transactions are confirmed frauds"),
-    ("since_report", "this {entity} had about {count} transactions since a fraud was last confirmed"),
+    ("unreported", "this {entity} had about {count} transactions after its last fraud that would be reported by now"),
 )
 FEATURE_COUNT = len(FEATURES)
 _FAST, _SLOW = 5 * DAY, 30 * DAY
 _FORGOTTEN = 3 * _SLOW
-_FAST_COUNT, _SLOW_COUNT, _LATEST, _RUN_START, _PER_SIZE = range(5)
+_FAST_COUNT, _SLOW_COUNT, _LATEST, _RUN_START, _STREAK_START, _DELAY, _SUMMARY_WIDTH = range(7)
+_PER_SIZE = 5
 _ROW = np.dtype([("entity", "u8"), ("id", "u8"), ("known", "f8"), ("time", "f8"), ("large", "?")])
 
 
@@ -70,11 +74,14 @@ class FraudHistory:
             self._base = blocks.take(merged, np.argsort(merged["entity"], kind="stable"))
             self._overlay, self._in_overlay = _summarised(_table([])), self._in_overlay[:0]
 
-    def describe(self, entities: Hashes, time: Floats, month_counts: Floats32, ages: Floats32) -> Floats32:
-        """Features [row, entity, feature], from the frauds known by each row's time."""
+    def describe(self, entities: Hashes, time: Floats, recent: Floats32, records: Floats) -> Floats32:
+        """Features [row, entity, feature], from the frauds known by each row's time.
+
+        `recent` and `records` are the rows' activity features, and their entities' records ahead of them.
+        """
         features = np.full((*entities.shape, FEATURE_COUNT), np.nan, np.float32)
         base, overlay = ((table["entity"], table["known"], table["summary"]) for table in (self._base, self._overlay))
-        _describe(base, overlay, self._in_overlay, entities, time, month_counts.copy(), ages.copy(), features)
+        _describe(base, overlay, self._in_overlay, entities, time, recent, records.reshape(-1, RECORD_WIDTH), features)
         return features
 
 
@@ -91,12 +98,12 @@ def _rows_of(sorted_entities: Hashes, wanted: Hashes) -> Array:
 
 def _summarised(table: Columns) -> Columns:
     table = blocks.take(table, np.lexsort((table["time"], table["known"], table["entity"])))
-    return table | {"summary": _summarise(table["entity"], table["time"], table["large"])}
+    return table | {"summary": _summarise(table["entity"], table["time"], table["known"], table["large"])}
 
 
 @kernel
-def _summarise(entity: Hashes, time: Floats, large: Bools) -> Floats:
-    summary = np.zeros((len(entity), 2, _PER_SIZE))
+def _summarise(entity: Hashes, time: Floats, known: Floats, large: Bools) -> Floats:
+    summary = np.zeros((len(entity), 2, _SUMMARY_WIDTH))
     for row in range(len(entity)):
         if row and entity[row] == entity[row - 1]:
             summary[row] = summary[row - 1]
@@ -106,9 +113,11 @@ def _summarise(entity: Hashes, time: Floats, large: Bools) -> Floats:
         gap = time[row] - own[_LATEST]
         for count, scale in ((_FAST_COUNT, _FAST), (_SLOW_COUNT, _SLOW)):
             own[count] = own[count] * math.exp(-max(gap, 0.0) / scale) + math.exp(min(gap, 0.0) / scale)
-        if gap > _SLOW or own[_RUN_START] - _SLOW < time[row] < own[_RUN_START]:
-            own[_RUN_START] = time[row]
-        own[_LATEST] = max(own[_LATEST], time[row])
+        for start, longest_gap in ((_RUN_START, _SLOW), (_STREAK_START, 2 * _FAST)):
+            if gap > longest_gap or own[start] - longest_gap < time[row] < own[start]:
+                own[start] = time[row]
+        if gap >= 0:
+            own[_LATEST], own[_DELAY] = time[row], known[row] - time[row]
     return summary
 
 
@@ -119,10 +128,11 @@ def _describe(
     in_overlay: Hashes,
     entities: Hashes,
     time: Floats,
-    month_counts: Floats32,
-    ages: Floats32,
+    recent: Floats32,
+    records: Floats,
     out: Floats32,
 ) -> None:
+    words = records.view(np.uint64)
     for row in range(len(time)):
         for column in range(entities.shape[1]):
             entity = entities[row, column]
@@ -141,11 +151,17 @@ def _describe(
                     out[row, column, first + 1] = summary[latest, size, _SLOW_COUNT] * math.exp(-age / _SLOW)
                     out[row, column, first + 2] = age
                     out[row, column, first + 3] = max(time[row] - summary[latest, size, _RUN_START], 0.0)
-            frauds = out[row, column, 1] + out[row, column, _PER_SIZE + 1]
-            out[row, column, 8] = frauds / (month_counts[row, column] + 1)
-            if frauds > 0:
-                rate = month_counts[row, column] / min(ages[row, column] + DAY, _SLOW)
-                out[row, column, 9] = rate * (time[row] - known[latest])
+                    out[row, column, first + 4] = max(time[row] - summary[latest, size, _STREAK_START], 0.0)
+            count = recent[row, column, MONTH_COUNT]
+            out[row, column, 2 * _PER_SIZE] = (out[row, column, 1] + out[row, column, _PER_SIZE + 1]) / (count + 1)
+            if out[row, column, 1] > 0:
+                # Had the fraud gone on, transactions in this span would have been reported as quickly as the last.
+                after, before = summary[latest, 0, _LATEST], time[row] - summary[latest, 0, _DELAY]
+                own = row * entities.shape[1] + column
+                if column:
+                    out[row, column, -1] = active_spans(words, own, SKETCH, records[own, LAST], after, before)
+                else:
+                    out[row, column, -1] = count * (before - after) / (recent[row, column, AGE] + DAY)
 
 
 @kernel

@@ -28,7 +28,7 @@ _FORMATS: dict[str, Callable[[float], str]] = {
     "money": lambda value: f"{value:.2f}",
     "percent": lambda value: f"{value:.0%}",
     "duration": describe_duration,
-    "yes": lambda value: "yes" if value else "no",
+    "meets": lambda value: "is new to" if value else "has dealt before with",
     "clock": lambda value: f"{int(value) % 24:02}:00",
     "weekday": lambda value: _WEEKDAYS[int(value)],
 }

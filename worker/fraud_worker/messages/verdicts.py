@@ -27,7 +27,7 @@ class Facts(NamedTuple):
     time: float
     entities: tuple[int, ...]
     large: bool
-    """Whether its amount was unusual for the card."""
+    """Whether unusual amounts, its own or its card's lately, go some way to explain it."""
 
 
 class Standing(NamedTuple):

@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fraud_worker.arrays import Array, Floats32, Ints
+from fraud_worker.arrays import Bools, Floats32, Ints
 from fraud_worker.blocks import Columns
-from fraud_worker.features import activity
 from fraud_worker.features.clock import trusted_times
 from fraud_worker.features.fraud_history import FraudHistory
 from fraud_worker.features.layout import Layout
@@ -61,14 +60,13 @@ class Scorer:
         seen = self.state.begin(batch.id, batch.content)
         conflicts, batch = batch.position[seen == CONFLICT], batch.take(np.flatnonzero(seen == NEW))
         time = trusted_times(self.state.clock, batch.time)
-        recent, flags, cards = self.state.serve(batch.entities, time, batch.amount)
-        counts, ages = recent[:, :, activity.MONTH_COUNT_FEATURE], recent[:, :, activity.AGE_FEATURE]
-        frauds = self.frauds.describe(batch.entities, time, counts, ages)
-        features = assemble(time, batch.amount, recent, frauds, batch.extras)
+        activity = self.state.serve(batch.entities, time, batch.amount)
+        frauds = self.frauds.describe(batch.entities, time, activity.features, activity.records)
+        features = assemble(time, batch.amount, activity.features, frauds, batch.extras)
         scores = self.serving.score(features)
         matched = self.rules.first_match(batch, features, scores["serving"])
         forced = np.append(self.rules.decisions, -1)[matched]
-        outcome = self._policy.decide(self.state, self.serving, batch, time, cards, scores, forced)
+        outcome = self._policy.decide(self.state, self.serving, batch, time, activity.cards, scores, forced)
 
         model = (
             self.serving.serving.version,
@@ -85,8 +83,13 @@ class Scorer:
             self._reasons(batch, features, scores, matched, outcome),
         )
         facts: Columns = {"id": batch.id, "time": time, "amount": batch.amount, "entities": batch.entities}
-        journal = facts | {"content": batch.content, "flags": flags, "level": outcome.level, "alert": outcome.alert}
-        served = facts | self._as_served(scores, outcome, flags)
+        journal = facts | {
+            "content": batch.content,
+            "flags": activity.flags,
+            "level": outcome.level,
+            "alert": outcome.alert,
+        }
+        served = facts | self._as_served(scores, outcome, activity.large)
         served |= {"features": features, "model": np.full((len(batch), 3), model, np.uint32)}
         return Scored(
             decisions,
@@ -105,15 +108,14 @@ class Scorer:
         ruled = np.flatnonzero(matched >= 0).tolist()
         return reasons | {row: [f"rule: {self.rules.names[matched[row]]}"] for row in ruled}
 
-    def _as_served(self, scores: dict[str, Floats32], outcome: Outcome, flags: Array) -> Columns:
-        table = np.full((len(flags), len(MODELS)), np.nan, np.float32)
+    def _as_served(self, scores: dict[str, Floats32], outcome: Outcome, large: Bools) -> Columns:
+        table = np.full((len(large), len(MODELS)), np.nan, np.float32)
         alerts = ((outcome.decision != APPROVE) | outcome.let_through).astype(np.uint8)
         for column, name in enumerate(MODELS):
             if name in scores:
                 table[:, column] = scores[name]
             if name in self.serving.parts:
                 alerts |= (scores[name] >= self.serving.parts[name].cutoff) * np.uint8(1 << column)
-        large = (flags[:, :1] & activity.LARGE).any(axis=1)
         marks = outcome.must_review * MUST_REVIEW | outcome.let_through * LET_THROUGH | large * LARGE_AMOUNT
         # The last byte of a score is noise that would not compress.
         table.view(np.uint32)[:] &= 0xFFFFFF00

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 
 from fraud_worker import blocks
-from fraud_worker.arrays import Array, Floats, Floats32, Hashes, Ints
+from fraud_worker.arrays import Array, Bools, Floats, Floats32, Hashes, Ints
 from fraud_worker.blocks import Columns
 from fraud_worker.features import activity
 from fraud_worker.features.clock import NOW, new_clock
@@ -19,6 +20,23 @@ from fraud_worker.settings.service import Limits
 _ROWS_AT_ONCE = 1 << 15
 _ENTITIES_PER_CHUNK, _IDS_PER_CHUNK = 3_600, 65_536
 _NO_FEATURES, _NO_RECORDS = np.empty((0, 0, 0), np.float32), np.empty((0, 0, 0))
+
+
+class Activity(NamedTuple):
+    """By row and entity."""
+
+    features: Floats32
+    flags: Array
+    records: Floats
+    """As they were ahead of the row."""
+    cards: Ints
+    """By row: the card's slot, or -1."""
+
+    @property
+    def large(self) -> Bools:
+        """Rows whose amount is unusual for any entity, or whose card has had such amounts lately."""
+        lately = self.features[:, :1, activity.RECENT_LARGES] > 1 / 3
+        return np.asarray((self.flags & activity.LARGE).any(axis=1) | lately.any(axis=1))
 
 
 class State:
@@ -41,14 +59,14 @@ class State:
         self._touched = np.empty((0, 0), np.int64), _NO_RECORDS
         return self.ids.add(ids, contents)
 
-    def serve(self, entities: Hashes, time: Floats, amount: Floats32) -> tuple[Floats32, Array, Ints]:
-        """Fold the batch's new rows. Returns their activity features, their flags, and their cards' slots."""
+    def serve(self, entities: Hashes, time: Floats, amount: Floats32) -> Activity:
+        """Fold the batch's new rows."""
         slots = self.entities.locate(entities)
         features = np.full((*entities.shape, activity.FEATURE_COUNT), np.nan, np.float32)
         flags, before = np.zeros(entities.shape, np.uint8), np.empty((*entities.shape, activity.RECORD_WIDTH))
         activity.fold(self.entities.records, slots, entities, time, amount, flags, features, before)
         self._touched = slots, before
-        return features, flags, _cards(slots)
+        return Activity(features, flags, before, _cards(slots))
 
     def undo(self) -> None:
         """Take back the latest batch. Nothing else may have been folded since its `begin`."""
