@@ -1,0 +1,287 @@
+"""Writes the dashboards beside this file: `python -m dashboards.generate`.
+
+Counters are summed over processes. Of the learner's gauges the maximum is taken, as two learners overlap for a
+moment in a failover. What each scorer holds a copy of is shown for each scorer.
+"""
+
+import json
+import re
+from pathlib import Path
+
+DATASOURCE = {"type": "prometheus", "uid": "fraud-prometheus"}
+SHARE = "percentunit"
+
+
+def rate(counter, by=None):
+    return f"sum{f' by ({by}) ' if by else ''}(rate({counter}[$__rate_interval]))"
+
+
+def hourly(counter, by):
+    return f"sum by ({by}) (increase({counter}[1h]))"
+
+
+def gauge(name, by=None):
+    return f"max{f' by ({by}) ' if by else ''}({name})"
+
+
+def interval(name, selector=""):
+    return {end.strip("_") or "estimate": gauge(name + end + selector) for end in ("", "_low", "_high")}
+
+
+def in_job(query):
+    return re.sub(r"(fraud_\w+)(?:\{(.*?)\})?", lambda m: f'{m[1]}{{job="$job"{f", {m[2]}" if m[2] else ""}}}', query)
+
+
+def panel(title, unit, description, queries, width=8, **extra):
+    """`queries` maps legends to PromQL. Legends `low` and `high` become a band."""
+    band = {"low": {}, "high": {"custom.fillBelowTo": "low", "custom.fillOpacity": 20}} if "low" in queries else {}
+    edge = {"custom.lineWidth": 0, "color": {"mode": "fixed", "fixedColor": "green"}}
+    overrides = [
+        {
+            "matcher": {"id": "byName", "options": name},
+            "properties": [{"id": key, "value": value} for key, value in (edge | own).items()],
+        }
+        for name, own in band.items()
+    ]
+    defaults = {"unit": unit, "min": 0, "noValue": "Nothing to show yet", "custom": {"showPoints": "never"}}
+    return {
+        "type": "timeseries",
+        "title": title,
+        "description": description,
+        "datasource": DATASOURCE,
+        "gridPos": {"w": width, "h": 8},
+        "fieldConfig": {"defaults": defaults, "overrides": overrides},
+        "options": {"tooltip": {"mode": "multi"}},
+        "targets": [
+            {"refId": chr(ord("A") + at), "datasource": DATASOURCE, "expr": in_job(query), "legendFormat": legend}
+            for at, (legend, query) in enumerate(queries.items())
+        ],
+        **extra,
+    }
+
+
+def variable(name, series, **extra):
+    query = f"label_values({series}, {name})"
+    return {"name": name, "type": "query", "datasource": DATASOURCE, "query": query, "refresh": 2, **extra}
+
+
+def dashboard(name, panels, *variables):
+    """Panels fill rows of 24 from the left."""
+    filled = 0
+    for number, each in enumerate(panels, 1):
+        each["id"] = number
+        each["gridPos"] |= {"x": filled % 24, "y": filled // 24 * 8}
+        filled += each["gridPos"]["w"]
+    return {
+        "uid": f"fraud-{name}",
+        "title": f"Fraud: {name}",
+        "tags": ["fraud-worker"],
+        "schemaVersion": 39,
+        "graphTooltip": 1,
+        "refresh": "30s",
+        "time": {"from": "now-6h", "to": "now"},
+        "links": [{"type": "dashboards", "tags": ["fraud-worker"], "includeVars": True, "keepTime": True}],
+        "templating": {"list": [variable("job", "fraud_ready", label="Deployment"), *variables]},
+        "panels": panels,
+    }
+
+
+def detection():
+    model, serving = '{model="$model"}', '{model="serving"}'
+    each_model = {"width": 24, "repeat": "model", "repeatDirection": "h", "maxPerRow": 6}
+    scores = rate('fraud_score_bucket{le=~"0.01|0.1|0.5|0.9"}', "le")
+    alerts = rate('fraud_decisions_total{decision!="approve"}', "decision")
+    panels = [
+        panel(
+            "Precision: $model",
+            SHARE,
+            "The share of alerts that is fraud, corrected for missing labels, with its 90% interval.",
+            interval("fraud_precision", model),
+            **each_model,
+        ),
+        panel(
+            "Recall: $model",
+            SHARE,
+            "The share of all fraud that raised an alert, with its 90% interval.",
+            interval("fraud_recall", model),
+            **each_model,
+        ),
+        panel(
+            "Observed and corrected precision",
+            SHARE,
+            "Observed precision counts only labelled frauds. The gap is fraud that is reported late or never.",
+            {"corrected": gauge("fraud_precision" + serving), "observed": gauge("fraud_observed_precision" + serving)},
+        ),
+        panel("Label frequency", SHARE, "The share of frauds ever reported.", interval("fraud_label_frequency")),
+        panel(
+            "Basis of the correction",
+            "none",
+            "What the correction rests on. With none, precision is a floor and its interval is wide.",
+            {"{{basis}}": gauge("fraud_correction_basis", "basis") + " == 1"},
+        ),
+        panel(
+            "Alert rate",
+            SHARE,
+            "The share of transactions sent to review or declined.",
+            {"{{decision}}": f"{alerts} / scalar({rate('fraud_decisions_total')})"},
+        ),
+        panel("Fraud value caught", SHARE, "Recall, weighted by amount.", interval("fraud_value_caught")),
+        panel("Fraud rate", SHARE, "The share of transactions that is fraud.", interval("fraud_prevalence")),
+        panel(
+            "Label delay",
+            "s",
+            "The time within which each share of the reports arrives.",
+            {"{{share}}": gauge("fraud_label_delay_seconds", "share")},
+        ),
+        panel(
+            "Labels",
+            "short",
+            "Labels read in the hour before, by meaning.",
+            {"{{label}}": hourly("fraud_labels_total", "label")},
+        ),
+        panel(
+            "Label burst",
+            "none",
+            "The last day's fraud reports over a busy day's. Above 2 is unusual. It needs three days of reports.",
+            {"burst": gauge("fraud_label_burst")},
+        ),
+        panel(
+            "Scores",
+            SHARE,
+            "The share of transactions that score above each level.",
+            {"above {{le}}": f"1 - {scores} / scalar({rate('fraud_score_count')})"},
+        ),
+        panel(
+            "Drift",
+            "none",
+            "The five largest population stability indexes, last day against the week before. Above 0.25 is large.",
+            {"{{feature}}": f"topk(5, {gauge('fraud_feature_drift', 'feature')})"},
+        ),
+        panel(
+            "Age of the gauges' window",
+            "s",
+            "How long ago the transactions behind precision and recall took place. Younger ones await their labels.",
+            {"{{edge}}": gauge("fraud_window_age_seconds", "edge")},
+        ),
+        panel(
+            "Model changes",
+            "none",
+            "The version that the scorers serve. A step down is a rollback; lines that part are scorers that disagree.",
+            {"newest": gauge("fraud_model_version"), "oldest": "min(fraud_model_version)"},
+        ),
+        panel(
+            "Model age",
+            "s",
+            "Event time since the serving version was fitted.",
+            {"age": gauge("fraud_model_age_seconds")},
+        ),
+        panel(
+            "Alerts by source",
+            "short",
+            "Review alerts in the hour before, by what raised them.",
+            {"{{source}}": hourly("fraud_alerts_total", "source")},
+        ),
+    ]
+    everything = {"multi": True, "includeAll": True, "current": {"text": "All", "value": "$__all"}}
+    return dashboard("detection", panels, variable("model", in_job("fraud_window_transactions"), **everything))
+
+
+def service():
+    latency = rate("fraud_latency_seconds_bucket", "le")
+    panels = [
+        panel(
+            "Throughput",
+            "ops",
+            "Transactions decided and committed in a second.",
+            {"all": rate("fraud_transactions_total"), "{{instance}}": rate("fraud_transactions_total", "instance")},
+        ),
+        panel(
+            "Latency",
+            "s",
+            "From a transaction's Kafka timestamp to the commit of its decision, over all scorers.",
+            {f"p{share}": f"histogram_quantile({share / 100}, {latency})" for share in (50, 95, 99)},
+        ),
+        panel(
+            "Lag",
+            "short",
+            "Records that wait: transactions for the scorers, labels and blocks of examples for the learner.",
+            {"{{topic}}": "sum by (topic) (fraud_lag_records)"},
+        ),
+        panel(
+            "Dead letters",
+            "ops",
+            "Records that could not be read, by cause.",
+            {"{{topic}}: {{cause}}": rate("fraud_dead_letters_total", "topic, cause")},
+        ),
+        panel(
+            "Duplicates and other skips",
+            "ops",
+            "Records that needed no decision: repeats of an id, other event types, and input decided before.",
+            {"{{cause}}": rate("fraud_skipped_total", "cause")},
+        ),
+        panel(
+            "Kafka transactions",
+            "ops",
+            "Batches. One that is aborted, as in a rebalance, is scored again.",
+            {"{{outcome}}": rate("fraud_batches_total", "outcome")},
+        ),
+        panel(
+            "Refits",
+            "short",
+            "Refits in the hour before, by outcome.",
+            {"{{outcome}}": hourly("fraud_refits_total", "outcome")},
+        ),
+        panel("Refit time", "s", "How long the last refit took.", {"last refit": gauge("fraud_refit_seconds")}),
+        panel(
+            "Processes",
+            "none",
+            "Roles that are ready, standby learners included. One learner should be active.",
+            {"ready {{role}}s": "sum by (role) (fraud_ready)", "active learners": "sum(fraud_learner_active)"},
+        ),
+        panel(
+            "Entities",
+            "short",
+            "Cards, merchants and other entities. Each scorer holds them all, up to limits.entities.",
+            {"{{instance}}": gauge("fraud_entities", "instance")},
+        ),
+        panel(
+            "State size",
+            "bytes",
+            "The entity state in each scorer's memory.",
+            {"{{instance}}": gauge("fraud_state_bytes", "instance")},
+        ),
+        panel(
+            "Disk",
+            "bytes",
+            "The ledger now, and what a full label horizon needs at the present rate.",
+            {"ledger": gauge("fraud_ledger_bytes"), "{{store}}, when full": gauge("fraud_disk_needed_bytes", "store")},
+        ),
+        panel(
+            "Memory",
+            "bytes",
+            "Resident memory of each process. A refit's own process is not included.",
+            {"{{role}} {{instance}}": gauge("fraud_memory_bytes", "role, instance")},
+        ),
+        panel(
+            "CPU",
+            SHARE,
+            "Each process's use of one core. Add a scorer when they near 100% and lag grows.",
+            {"{{role}} {{instance}}": rate("fraud_cpu_seconds_total", "role, instance")},
+        ),
+        panel(
+            "Restarts",
+            "short",
+            "Times in the hour before that a role started over, after trouble with Kafka or the disk.",
+            {"{{role}}": hourly("fraud_restarts_total", "role")},
+        ),
+    ]
+    return dashboard("service", panels)
+
+
+def files():
+    return {Path(__file__).with_name(f"{make.__name__}.json"): make() for make in (detection, service)}
+
+
+if __name__ == "__main__":
+    for path, content in files().items():
+        path.write_text(json.dumps(content, indent=2) + "\n")

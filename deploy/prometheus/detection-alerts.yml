@@ -1,0 +1,87 @@
+# Is it still catching fraud? Each rule speaks for one job, which is one deployment.
+groups:
+  - name: fraud-detection
+    rules:
+      # One series for the deployment, so that its history outlasts a change of learner.
+      - record: job:fraud_recall:serving
+        expr: max by (job) (fraud_recall{model="serving"})
+      - record: job:fraud_recall_high:serving
+        expr: max by (job) (fraud_recall_high{model="serving"})
+      - record: job:fraud_precision:serving
+        expr: max by (job) (fraud_precision{model="serving"})
+      - record: job:fraud_precision_high:serving
+        expr: max by (job) (fraud_precision_high{model="serving"})
+      - record: job:fraud_alerts:increase30m
+        expr: sum by (job) (increase(fraud_decisions_total{decision!="approve"}[30m]))
+      - record: job:fraud_alerts:share30m
+        expr: job:fraud_alerts:increase30m / (sum by (job) (increase(fraud_decisions_total[30m])) > 0)
+
+      # The interval must fall too: the value alone also falls when the correction loses its basis.
+      - alert: FraudRecallDropped
+        expr: |
+          job:fraud_recall:serving < 0.85 * avg_over_time(job:fraud_recall:serving[30d])
+          and job:fraud_recall_high:serving < 0.85 * avg_over_time(job:fraud_recall_high:serving[30d])
+          and max by (job) (fraud_window_labelled_frauds{model="serving"}) >= 50
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "Recall is down to {{ $value | humanizePercentage }}, well below its 30-day average."
+          runbook: docs/runbook.md#fraudrecalldropped
+
+      - alert: FraudPrecisionDropped
+        expr: |
+          job:fraud_precision:serving < 0.85 * avg_over_time(job:fraud_precision:serving[30d])
+          and job:fraud_precision_high:serving < 0.85 * avg_over_time(job:fraud_precision_high:serving[30d])
+          and max by (job) (fraud_window_labelled_frauds{model="serving"}) >= 50
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "Precision is down to {{ $value | humanizePercentage }}, well below its 30-day average."
+          runbook: docs/runbook.md#fraudprecisiondropped
+
+      # Against the week's busy hours, as the share rises every night when honest traffic sleeps.
+      - alert: FraudAlertRateSpike
+        expr: |
+          job:fraud_alerts:share30m > 2 * quantile_over_time(0.95, job:fraud_alerts:share30m[7d] offset 1h)
+          and job:fraud_alerts:increase30m >= 50
+          and last_over_time(job:fraud_alerts:share30m[6d] offset 1d)
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of transactions raise an alert, over twice a busy hour's share."
+          runbook: docs/runbook.md#fraudalertratespike
+
+      - alert: FraudStaleModel
+        expr: max by (job) (fraud_model_age_seconds unless fraud_model_pinned == 1) > 3 * 86400
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "The serving model was fitted {{ $value | humanizeDuration }} ago."
+          runbook: docs/runbook.md#fraudstalemodel
+
+      # Four days outlast a long weekend between daily deliveries. A new deployment waits weeks for its first label.
+      - alert: FraudLabelsStopped
+        expr: |
+          sum by (job) (increase(fraud_labels_total[4d])) == 0
+          and sum by (job) (max_over_time(fraud_labels_total[30d] offset 4d)) > 0
+        for: 6h
+        labels: {severity: warning}
+        annotations:
+          summary: No label has arrived for over four days.
+          runbook: docs/runbook.md#fraudlabelsstopped
+
+      - alert: FraudLabelBurst
+        expr: max by (job) (fraud_label_burst) > 2
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The last day brought {{ $value | humanize }} times a busy day's fraud reports."
+          runbook: docs/runbook.md#fraudlabelburst
+
+      - alert: FraudFeatureDrift
+        expr: count by (job) (max by (job, feature) (fraud_feature_drift) > 0.25)
+        for: 6h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} features differ clearly from the week before."
+          runbook: docs/runbook.md#fraudfeaturedrift

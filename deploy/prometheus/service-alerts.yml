@@ -1,0 +1,109 @@
+# Is it running? Each rule speaks for one job, which is one deployment.
+groups:
+  - name: fraud-service
+    rules:
+      - alert: FraudNoScorer
+        expr: |
+          (count by (job) (last_over_time(fraud_ready[1d])) unless count by (job) (fraud_ready{role="scorer"} == 1))
+          or absent_over_time(fraud_ready[1d])
+        for: 3m
+        labels: {severity: critical}
+        annotations:
+          summary: No scorer is ready, so transactions get no decision.
+          runbook: docs/runbook.md#fraudnoscorer
+
+      # For each scorer, as the others' work would hide one that is stuck. Markers can show as a little lag.
+      - alert: FraudScoringStalled
+        expr: |
+          fraud_lag_records{topic="transactions"} > 100
+          and on (job, instance) rate(fraud_batches_total{outcome="committed"}[2m]) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} has transactions waiting and commits nothing."
+          runbook: docs/runbook.md#fraudscoringstalled
+
+      - alert: FraudLagHigh
+        expr: |
+          (sum by (job) (fraud_lag_records{topic="transactions"}) > 1000)
+          / (sum by (job) (rate(fraud_transactions_total[5m])) > 0) > 30
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The scorers are {{ $value | humanizeDuration }} of work behind."
+          runbook: docs/runbook.md#fraudlaghigh
+
+      # The counter usually moves as a scorer starts, before its first scrape, which increase() cannot see.
+      - alert: FraudInputLost
+        expr: |
+          count by (job) (
+            increase(fraud_input_lost_total[1h]) > 0
+            or (fraud_input_lost_total > 0 unless last_over_time(fraud_input_lost_total[1h] offset 1h))
+          )
+        labels: {severity: critical}
+        annotations:
+          summary: Kafka deleted transactions before they were scored.
+          runbook: docs/runbook.md#fraudinputlost
+
+      - alert: FraudDeadLetters
+        expr: |
+          (sum by (job) (increase(fraud_dead_letters_total{topic="transactions"}[10m])) > 10)
+          > 0.01 * sum by (job) (increase(fraud_transactions_total[10m]))
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value | humanize }} transactions in ten minutes could not be read, and got no decision."
+          runbook: docs/runbook.md#frauddeadletters
+
+      # Over hours, as a day's labels can come within one scrape.
+      - alert: FraudLabelDeadLetters
+        expr: |
+          (sum by (job) (increase(fraud_dead_letters_total{topic="labels"}[6h])) > 5)
+          > 0.01 * sum by (job) (increase(fraud_labels_total[6h]))
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value | humanize }} labels in six hours could not be read."
+          runbook: docs/runbook.md#fraudlabeldeadletters
+
+      - alert: FraudNoLearner
+        expr: count by (job) (fraud_ready) unless count by (job) (fraud_learner_active == 1)
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: No learner is active. Scoring goes on, but nothing is learned.
+          runbook: docs/runbook.md#fraudnolearner
+
+      - alert: FraudLearnerBehind
+        expr: max by (job) (fraud_lag_records{topic="examples"}) > 10000
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "The learner has {{ $value | humanize }} blocks of examples to read."
+          runbook: docs/runbook.md#fraudlearnerbehind
+
+      # A failed refit is tried again within an hour.
+      - alert: FraudRefitsFailing
+        expr: |
+          sum by (job) (increase(fraud_refits_total{outcome="failed"}[2h])) > 0
+          unless sum by (job) (increase(fraud_refits_total{outcome!="failed"}[2h])) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Refits keep failing, so the serving model ages.
+          runbook: docs/runbook.md#fraudrefitsfailing
+
+      - alert: FraudModelRefused
+        expr: sum by (job) (fraud_model_refused) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} scorers refuse the published model."
+          runbook: docs/runbook.md#fraudmodelrefused
+
+      - alert: FraudRulesRefused
+        expr: sum by (job) (fraud_rules_refused) > 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: The settings file has a bad edit, and the old rules still hold.
+          runbook: docs/runbook.md#fraudrulesrefused
