@@ -1,9 +1,10 @@
 """Client settings, and the one error that Kafka trouble becomes."""
 
 import logging
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
-from confluent_kafka import KafkaError
+from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
 
 from fraud_worker.errors import UserError
@@ -13,10 +14,15 @@ PATIENCE = 10.0
 """Seconds until a silent member loses its partitions and its open transaction, and until a request is given up."""
 
 log = logging.getLogger("fraud_worker.kafka")
+Client = TypeVar("Client")
 
 
 class KafkaTrouble(UserError):
     """Kafka failed in a way that waiting, and starting over from what it stores, can mend."""
+
+
+class Unreachable(KafkaTrouble):
+    """No broker answers, or none lets us in."""
 
 
 def client_config(settings: Settings) -> dict[str, Any]:
@@ -45,14 +51,19 @@ def consumer_config(settings: Settings, group: str, **required: Any) -> dict[str
         "enable.auto.offset.store": False,
         "isolation.level": "read_committed",
         "auto.offset.reset": "earliest",
+        "enable.partition.eof": False,
+        "allow.auto.create.topics": False,
         **{name.replace("_", "."): value for name, value in required.items()},
     }
 
 
 def admin_client(settings: Settings, **extra: Any) -> AdminClient:
+    return new_client(AdminClient, client_config(settings) | extra)
+
+
+def new_client(kind: Callable[[dict[str, Any]], Client], config: dict[str, Any]) -> Client:
+    """Raises UserError for a `[kafka]` option that this kind of client refuses."""
     try:
-        return AdminClient(client_config(settings) | extra)
-    except Exception as error:
-        if error.args and isinstance(error.args[0], KafkaError):
-            raise UserError(f"bad setting: kafka: {error.args[0].str()}") from None
-        raise
+        return kind(config)
+    except KafkaException as error:
+        raise UserError(f"bad setting: kafka: {error.args[0].str()}") from None

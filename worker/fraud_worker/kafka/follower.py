@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from confluent_kafka import OFFSET_INVALID, Consumer, KafkaError, KafkaException, Message, TopicPartition
 
-from fraud_worker.kafka.clients import PATIENCE, KafkaTrouble, consumer_config, log
+from fraud_worker.kafka.clients import PATIENCE, KafkaTrouble, consumer_config, log, new_client
 from fraud_worker.settings import Settings
 
 __all__ = ["Follower", "Message", "Place", "as_trouble", "offset_of"]
@@ -30,10 +30,11 @@ class Follower:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         config = consumer_config(settings, "follower", auto_offset_reset="error", enable_partition_eof=True)
-        self._consumer = Consumer(config | {"error_cb": self._on_error})
+        self._consumer = new_client(Consumer, config | {"error_cb": self._on_error})
         # Only a client that reads uncommitted records is told where open transactions end.
-        self._inspector = Consumer(config | {"isolation.level": "read_uncommitted", "log_level": 0})
+        self._inspector = new_client(Consumer, config | {"isolation.level": "read_uncommitted", "log_level": 0})
         self._kinds: dict[str, str] = {}
+        self._known_ends: dict[Place, int] = {}
         self._down: str | None = None
         self._probed_at = 0.0
         self.positions: dict[Place, int] = {}
@@ -58,6 +59,7 @@ class Follower:
             try:
                 with as_trouble():
                     if span := self._inspector.get_watermark_offsets(self._partition(kind, partition), PATIENCE / 2):
+                        self._known_ends[kind, partition] = span[1]
                         return span
                 raise KafkaTrouble("Kafka did not answer in time")
             except KafkaTrouble:
@@ -79,10 +81,8 @@ class Follower:
         del self.positions[kind, 0]
 
     def lag(self, kind: str) -> int:
-        """By the latest fetches, so it asks the broker nothing."""
-        places = [place for place in self.positions if place[0] == kind]
-        ends = (self._consumer.get_watermark_offsets(self._partition(*place), cached=True) for place in places)
-        return sum(max(span[1] - self.positions[place], 0) for place, span in zip(places, ends, strict=True) if span)
+        """By the latest fetches and spans, so it asks the broker nothing."""
+        return sum(max(self._known_end(place) - at, 0) for place, at in self.positions.items() if place[0] == kind)
 
     def poll(self, timeout: float = 0.0, most: int = 2000) -> Mapping[str, list[Message]]:
         """Records by kind of topic. It waits out `timeout` unless `most` arrive."""
@@ -109,7 +109,9 @@ class Follower:
         self, kinds: Iterable[str], tick: Callable[[], Any] = lambda: None
     ) -> Iterator[Mapping[str, list[Message]]]:
         """Poll until all that these topics hold now is read or aborted. `tick` is called between polls."""
-        ends = self.ends(kinds)
+        return self.read_until(self.ends(kinds), tick)
+
+    def read_until(self, ends: Mapping[Place, int], tick: Callable[[], Any]) -> Iterator[Mapping[str, list[Message]]]:
         while not self.reached(ends):
             tick()
             if (cause := self.unreachable()) is not None:
@@ -126,6 +128,10 @@ class Follower:
             except KafkaException:
                 log.debug("Kafka is still unreachable")
         return self._down
+
+    def _known_end(self, place: Place) -> int:
+        fetched = self._consumer.get_watermark_offsets(self._partition(*place), cached=True) or (0, 0)
+        return max(fetched[1], self._known_ends.get(place, 0))
 
     def _on_error(self, error: KafkaError) -> None:
         if error.code() == KafkaError._ALL_BROKERS_DOWN:

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from confluent_kafka import Consumer, KafkaError, Message, TopicCollection, TopicPartition
 
-from fraud_worker.kafka.clients import PATIENCE, KafkaTrouble, admin_client, consumer_config, log
+from fraud_worker.kafka.clients import PATIENCE, KafkaTrouble, admin_client, consumer_config, log, new_client
 from fraud_worker.kafka.follower import as_trouble
 from fraud_worker.settings import Settings
 
@@ -17,7 +17,7 @@ class Member:
         self.topic = settings.topic(kind)
         # Added partitions are noticed only when the metadata is refreshed.
         config = {"topic.metadata.refresh.interval.ms": 10_000} | consumer_config(settings, group)
-        self._consumer = Consumer(config | ({"group.instance.id": instance} if instance else {}))
+        self._consumer = new_client(Consumer, config | ({"group.instance.id": instance} if instance else {}))
         self.owned: set[int] = set()
         self.revoked: set[int] = set()
         """The partitions that were taken away during the last poll."""

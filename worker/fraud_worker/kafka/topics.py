@@ -10,13 +10,16 @@ from confluent_kafka.cimpl import NewTopic
 
 from fraud_worker.durations import DAY, HOUR
 from fraud_worker.errors import UserError
-from fraud_worker.kafka.clients import PATIENCE, KafkaTrouble, admin_client, log
+from fraud_worker.kafka.clients import PATIENCE, KafkaTrouble, Unreachable, admin_client, client_config, log
 from fraud_worker.settings import Settings
 
 RECORD_BYTES = 900_000
-"""The worker's own records stay below this, and so within a broker's default limit."""
+"""The values of the worker's own records stay below this."""
+MESSAGE_BYTES = 1_000_000
+"""The most that is sent to a partition at once. It is within a broker's default limit."""
 OWN = ("journal", "examples", "verdicts", "models", "snapshots", "control")
 ALL = ("transactions", "labels", "decisions", "dead_letters", *OWN)
+_WITH_LARGE_RECORDS = (*OWN, "dead_letters")
 _MOCK_CLUSTER = "mockCluster"
 
 
@@ -32,7 +35,9 @@ def ensure_topics(settings: Settings, kinds: Iterable[str] = ALL) -> None:
             admin.list_topics(name, timeout=PATIENCE)
         return
     _create(admin, settings, [kind for kind, name in names.items() if name not in cluster.topics])
-    _check(admin, settings, [kind for kind, name in names.items() if kind in OWN and name in cluster.topics])
+    for kind in _WITH_LARGE_RECORDS:
+        if names.get(kind) in cluster.topics:
+            _check(admin, settings, kind)
 
 
 def require_topics(settings: Settings) -> None:
@@ -58,12 +63,16 @@ def _cluster(settings: Settings) -> tuple[AdminClient, Any]:
     except KafkaException as error:
         admin.poll(0)
         causes = [complaint for complaint in complaints if complaint.code() != KafkaError._ALL_BROKERS_DOWN]
-        raise KafkaTrouble(f"cannot reach Kafka at {settings.brokers}: {(causes or error.args)[0].str()}") from None
+        raise Unreachable(f"cannot reach Kafka at {_address(settings)}: {(causes or error.args)[0].str()}") from None
+
+
+def _address(settings: Settings) -> str:
+    return str(client_config(settings)["bootstrap.servers"])
 
 
 def _config(kind: str, settings: Settings) -> dict[str, Any]:
     # Small segments get compacted or deleted soon, which keeps a start quick.
-    compacted = {"cleanup.policy": "compact", "segment.bytes": 32 << 20, "segment.ms": int(6 * HOUR * 1000)}
+    compacted = {"cleanup.policy": "compact", "segment.bytes": 64 << 20, "segment.ms": int(6 * HOUR * 1000)}
     trimmed = {"cleanup.policy": "delete", "retention.ms": -1, "retention.bytes": -1, "segment.bytes": 128 << 20}
     horizon = int((settings.labels.horizon + DAY) * 1000)
     configs: dict[str, dict[str, Any]] = {
@@ -80,7 +89,7 @@ def _config(kind: str, settings: Settings) -> dict[str, Any]:
         "models": compacted,
         "control": compacted,
     }
-    return configs.get(kind, {})
+    return configs.get(kind, {}) | ({"max.message.bytes": 1 << 20} if kind in _WITH_LARGE_RECORDS else {})
 
 
 def _create(admin: AdminClient, settings: Settings, kinds: list[str]) -> None:
@@ -96,19 +105,17 @@ def _create(admin: AdminClient, settings: Settings, kinds: list[str]) -> None:
         _result(outcome, f"create the topic {name}", KafkaError.TOPIC_ALREADY_EXISTS)
 
 
-def _check(admin: AdminClient, settings: Settings, kinds: list[str]) -> None:
-    for kind in kinds:
-        name = settings.topic(kind)
-        [outcome] = admin.describe_configs(
-            [ConfigResource(ResourceType.TOPIC, name)], request_timeout=PATIENCE
-        ).values()
-        described = _result(outcome, f"read the settings of the topic {name}")
-        for key, needed in (_config(kind, settings) | {"max.message.bytes": 1_000_000}).items():
-            if not key.startswith("segment.") and not _is_enough(found := described[key].value, needed):
-                raise UserError(
-                    f"the topic {name} has {key}={found}, which would lose state. To mend it, run: kafka-configs.sh "
-                    f"--bootstrap-server {settings.brokers} --alter --topic {name} --add-config {key}={needed}"
-                )
+def _check(admin: AdminClient, settings: Settings, kind: str) -> None:
+    name = settings.topic(kind)
+    [outcome] = admin.describe_configs([ConfigResource(ResourceType.TOPIC, name)], request_timeout=PATIENCE).values()
+    found = {key: it.value for key, it in _result(outcome, f"read the settings of the topic {name}").items()}
+    needed = (_config(kind, settings) if kind in OWN else {}) | {"max.message.bytes": MESSAGE_BYTES}
+    if wrong := [key for key in needed if not key.startswith("segment.") and not _is_enough(found[key], needed[key])]:
+        has, fix = (",".join(f"{key}={values[key]}" for key in wrong) for values in (found, needed))
+        raise UserError(
+            f"the topic {name} has {has}, which would lose state. To mend it, run: kafka-configs.sh "
+            f"--bootstrap-server {_address(settings)} --alter --topic {name} --add-config {fix}"
+        )
 
 
 def _is_enough(found: str, needed: str | int) -> bool:

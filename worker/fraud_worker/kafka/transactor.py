@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 from confluent_kafka import KafkaException, Producer, TopicPartition
 
-from fraud_worker.kafka.clients import PATIENCE, KafkaTrouble, client_config
+from fraud_worker.kafka.clients import PATIENCE, KafkaTrouble, client_config, new_client
+from fraud_worker.kafka.topics import MESSAGE_BYTES
 from fraud_worker.settings import Settings
 
 _ATTEMPT_SECONDS = 2.0
@@ -40,8 +41,14 @@ class Transactor:
     def __init__(self, settings: Settings, name: str, waiting: Callable[[str], None]) -> None:
         self._settings, self._waiting = settings, waiting
         tuning = {"linger.ms": 20, "retry.backoff.ms": 2, "partitioner": "murmur2_random"}
-        required = {"transactional.id": settings.prefix + name, "transaction.timeout.ms": int(PATIENCE * 1000)}
-        self._producer = Producer(tuning | client_config(settings) | required)
+        required = {
+            "transactional.id": settings.prefix + name,
+            "transaction.timeout.ms": int(PATIENCE * 1000),
+            "message.max.bytes": MESSAGE_BYTES,
+            # A deleted topic must not come back with the broker's retention.
+            "allow.auto.create.topics": False,
+        }
+        self._producer = new_client(Producer, tuning | client_config(settings) | required)
         self._retries = 0
         try:
             self._retry(self._producer.init_transactions)

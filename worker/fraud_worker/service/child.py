@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any
 
 from fraud_worker.monitoring.logs import start_logging
@@ -20,6 +21,13 @@ class Child:
         self._process = context.Process(target=_start, args=(log_level, main, theirs, *arguments))
         self._process.start()
         theirs.close()
+
+    def give_way(self, niceness: int) -> None:
+        """Let other processes have the CPU first, and on Linux the memory too."""
+        pid = self._process.pid or -1
+        with suppress(OSError):
+            os.setpriority(os.PRIO_PROCESS, pid, os.nice(0) + niceness)
+            Path(f"/proc/{pid}/oom_score_adj").write_text("1000")
 
     def send_soon(self, message: object) -> None:
         """Send without waiting for the child to read. If it has died, that shows when its answer is awaited."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from fraud_worker.arrays import Floats
 from fraud_worker.durations import DAY
+from fraud_worker.kafka.clients import KafkaTrouble
 from fraud_worker.kafka.follower import Message, offset_of
 from fraud_worker.kafka.member import Member
 from fraud_worker.messages.records import RecordReader
@@ -17,8 +18,10 @@ from fraud_worker.messages.records import RecordReader
 _TOLERANCE = 2.0
 """Seconds of event time by which one partition may run ahead of another that has records to come."""
 _SILENCE = 0.5
-"""Seconds of empty polls after which a partition no longer holds the others back."""
-_HELD_BYTES = 48 << 20
+"""Seconds without its records, and without a backlog, after which a partition no longer holds the others back."""
+_HELD_BYTES, _BATCH_BYTES = 48 << 20, 4 << 20
+_LEAST_POLL = 100
+"""A full poll is the sign of a backlog, so it must be more than a trickle."""
 
 
 class Taken(NamedTuple):
@@ -37,6 +40,8 @@ class Queue:
     order: Floats = field(default_factory=lambda: np.empty(0))
     """The event time by which each record is merged."""
     reached: float = -math.inf
+    next_offset: int = 0
+    heard_at: float = field(default_factory=time.monotonic)
     record_bytes: float = 0.0
     cleared: bool = False
     """Whether the journal has been read past all that the partition's last owner committed."""
@@ -55,7 +60,12 @@ class Intake:
         self._member, self._reader, self._time_field, self._rows = member, reader, time_field, batch_rows
         self.queues: dict[int, Queue] = {}
         self._unread: dict[int, int | None] = {}
-        self._heard_at = time.monotonic()
+        self._busy_at = 0.0
+
+    @property
+    def idle(self) -> bool:
+        """Whether nothing waits, here or in Kafka."""
+        return not any(len(queue.order) or self._expects_more(it, queue) for it, queue in self.queues.items())
 
     @property
     def lag(self) -> int:
@@ -64,15 +74,15 @@ class Intake:
     def fill(self, timeout: float) -> None:
         """Poll, unless a full batch is ready. It waits up to `timeout` only if nothing at all is."""
         ready = sum(self._ready().values())
-        messages = self._member.poll(self._rows if ready < self._rows else 1, 0 if ready else timeout)
+        most = max(self._rows, _LEAST_POLL) if ready < self._rows else 1
+        messages = self._member.poll(most, 0 if ready else timeout)
         if self._member.revoked or len(self.queues) != len(self._member.owned):
             kept = {partition: it for partition, it in self.queues.items() if partition not in self._member.revoked}
             self.queues = {partition: kept.get(partition) or Queue() for partition in sorted(self._member.owned)}
-            self._heard_at = time.monotonic()
         if messages:
             self._enqueue(messages)
         self._unread = self._member.unread()
-        self._mind_silence(heard=bool(messages))
+        self._mind_silence(backlog=len(messages) == most)
         self._mind_memory()
 
     def take(self) -> Taken:
@@ -102,7 +112,7 @@ class Intake:
         for partition, queue in self.queues.items():
             if len(queue.order) and not queue.cleared:
                 limit = min(limit, queue.order[0])
-            elif self._unread.get(partition) != 0 and not queue.silent:
+            elif self._expects_more(partition, queue):
                 limit = min(limit, queue.reached)
             if len(queue.order) and queue.cleared:
                 heads[partition] = queue.order[: self._rows]
@@ -112,6 +122,9 @@ class Intake:
             earliest = np.argsort(np.concatenate(list(heads.values())), kind="stable")[: self._rows]
             counts = np.bincount(np.searchsorted(np.cumsum(counts), earliest, "right"), minlength=len(counts)).tolist()
         return {partition: count for partition, count in zip(heads, counts, strict=True) if count}
+
+    def _expects_more(self, partition: int, queue: Queue) -> bool:
+        return self._unread.get(partition) != 0 and not queue.silent
 
     def _enqueue(self, messages: list[Message]) -> None:
         partitions = np.fromiter(map(Message.partition, messages), np.int64, len(messages))
@@ -123,32 +136,37 @@ class Intake:
         edges = [0, *(np.flatnonzero(partitions[1:] != partitions[:-1]) + 1).tolist(), len(messages)]
         for start, end in pairwise(edges):
             queue = self.queues[int(partitions[start])]
+            if offset_of(messages[start]) < queue.next_offset:
+                raise KafkaTrouble(f"the offsets of {self._member.topic} went back")
+            queue.next_offset, queue.heard_at = offset_of(messages[end - 1]) + 1, time.monotonic()
             queue.messages += messages[start:end]
             queue.records += records[start:end]
             order = _merge_times(times[start:end], queue.reached)
             # The queue must stay sorted. What waits is pulled back, so that a false future time holds nothing up.
             queue.order = np.concatenate([np.minimum(queue.order, order[0]), order])
-            queue.reached, queue.silent = float(order[-1]), False
+            queue.reached = float(order[-1])
             queue.record_bytes = sum(map(len, messages[start:end])) / (end - start) + 200
 
-    def _mind_silence(self, heard: bool) -> None:
-        """A partition can seem to have records to come that never do: markers, or an open transaction upstream."""
-        if heard:
-            self._heard_at = time.monotonic()
-        elif time.monotonic() - self._heard_at > _SILENCE:
-            for queue in self.queues.values():
-                queue.silent = not queue.paused
+    def _mind_silence(self, backlog: bool) -> None:
+        """A partition can seem to have records to come that never do: it is idle, or has a transaction open."""
+        now = time.monotonic()
+        if backlog:
+            self._busy_at = now
+        for queue in self.queues.values():
+            quiet = now - queue.heard_at > _SILENCE and not queue.paused
+            # In a backlog, its records may just be waiting their turn in the client's buffer.
+            queue.silent = quiet and (queue.silent or now - self._busy_at > _SILENCE)
 
     def _mind_memory(self) -> None:
         allowed = _HELD_BYTES / max(len(self.queues), 1)
         for partition, queue in self.queues.items():
-            held = (len(queue.order) - self._rows) * queue.record_bytes
+            held = len(queue.order) * queue.record_bytes - min(self._rows * queue.record_bytes, _BATCH_BYTES)
             if not queue.paused and held > allowed:
                 self._member.pause([partition])
                 queue.paused = True
             elif queue.paused and held < allowed / 2:
                 self._member.resume([partition])
-                queue.paused, self._heard_at = False, time.monotonic()
+                queue.paused, queue.heard_at = False, time.monotonic()
 
 
 def _merge_times(times: Floats, reached: float) -> Floats:

@@ -7,14 +7,14 @@ from typing import get_args
 
 from pydantic import ValidationError
 
-from fraud_worker.durations import DAY
+from fraud_worker.durations import DAY, HOUR
 from fraud_worker.kafka.follower import Follower, Message, Place, offset_of
 from fraud_worker.kafka.transactor import Outgoing
 from fraud_worker.learner.learner import Learner
 from fraud_worker.messages.label import Label
 from fraud_worker.messages.labels import LabelDecoder
 from fraud_worker.messages.records import Rejection
-from fraud_worker.models.catalog import Catalog
+from fraud_worker.models.catalog import Catalog, Change
 from fraud_worker.monitoring.readings import Readings
 from fraud_worker.service.commands import WITHDRAW_KEY, Withdrawal
 from fraud_worker.service.dead_letters import RejectionWatch, dead_letters
@@ -37,6 +37,7 @@ class LabelFeed:
         self._learner, self._follower, self._lease, self._catalog = learner, follower, lease, catalog
         self._readings, self._watch = readings, RejectionWatch(readings, "labels")
         self._decoder, self._discovery = LabelDecoder(learner.settings), Every(10.0)
+        self._renewal = Every(HOUR)
         self._commands: list[tuple[Message, dict[Place, int]]] = []
         readings.start_at_zero("fraud_labels_total", zip(get_args(Meaning)))
         self._follow("control", [0])
@@ -55,6 +56,9 @@ class LabelFeed:
             rejections[positions[refused]] = _FULL
             del accepted[positions[refused]]
         offsets = {("labels", it.partition() or 0): offset_of(it) + 1 for it in labels} | self._obey(control)
+        if self._renewal.due():
+            # Kafka expires offsets that stand still for a week, and labels may come monthly.
+            offsets |= {place: at for place, at in self._follower.positions.items() if place[0] == "labels"}
         records: list[Outgoing] = verdict_records(self._learner.book.drain())
         self._lease.commit(records + catalog_changes(self._catalog) + dead_letters(labels, rejections), offsets)
         if labels:
@@ -91,6 +95,10 @@ class LabelFeed:
         return offsets
 
     def _withdraw(self, message: Message) -> None:
+        key = (message.key() or b"").decode(errors="replace")
+        # After the group's offsets have expired, old commands are read again. They must not hit later labels.
+        if any(change.command == key for change in self._catalog.listed("change", Change)):
+            return
         try:
             command = Withdrawal.model_validate_json(message.value() or b"")
         except ValidationError:
@@ -98,5 +106,5 @@ class LabelFeed:
             return
         what = f"withdrew {self._learner.withdraw(command.matches)} labels"
         what += f" of the batch {command.batch!r}" if command.batch else ""
-        self._catalog.log_change(time.time(), what, (message.key() or b"").decode(errors="replace"))
+        self._catalog.log_change(time.time(), what, key)
         log.info(what)

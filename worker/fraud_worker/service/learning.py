@@ -35,8 +35,8 @@ def learn_from_kafka(settings: Settings, deployment: Deployment, role: Role) -> 
     with ExitStack() as stack:
         stack.callback(clear_gauges, role.readings)
         follower = stack.enter_context(Follower(settings))
-        lease = Lease(settings, stack.enter_context(Member(settings, "learners", "control")), follower, role)
-        role.waiting("restoring state")
+        member = stack.enter_context(Member(settings, "learners", "control", settings.instance))
+        lease = Lease(settings, member, follower, role)
         ledger = Ledger(ledger_folder(settings), Layout(settings.fields), len(settings.fields.entities), deployment.id)
         learner = Learner(settings, deployment.hasher, ledger)
         loop = LearningLoop(learner, follower, lease, role, stack.enter_context(Refitter(settings.log_level)))
@@ -52,13 +52,8 @@ class LearningLoop:
     """Making one restores the learner."""
 
     def __init__(self, learner: Learner, follower: Follower, lease: Lease, role: Role, refitter: Refitter) -> None:
-        self._learner, self._follower, self._lease, self._role, self._refitter = (
-            learner,
-            follower,
-            lease,
-            role,
-            refitter,
-        )
+        self._learner, self._follower, self._lease = learner, follower, lease
+        self._role, self._refitter = role, refitter
         self._clocks: dict[bytes | None, tuple[float, float]] = {}
         self._heard_at = self._published_at = time.monotonic()
         self._catalog = self._restore()

@@ -23,11 +23,12 @@ class Lease:
         self._settings, self._member, self._role = settings, member, role
         deadline = time.monotonic() + patience
         while 0 not in member.owned:
-            member.poll(100, 0.1)
-            follower.poll()
             role.waiting(follower.unreachable() or (None if member.membership else "joining the group"))
             if time.monotonic() > deadline:
                 raise TimeoutError
+            member.poll(100, 0.1)
+            follower.poll()
+        role.waiting("restoring state")
         self._transactor = Transactor(settings, "learner", role.waiting)
 
     def tick(self) -> None:
@@ -41,10 +42,11 @@ class Lease:
         return self._member.committed(self._settings.topic(kind), partitions)
 
     def commit(self, records: list[Outgoing], offsets: Mapping[Place, int] | None = None) -> None:
-        """Very many records take several transactions. The offsets go with the last, so a crash only repeats work."""
+        """Very many records take several transactions, so all but the last 20,000 must be harmless to repeat."""
         while len(records) > _RECORDS_PER_TRANSACTION:
-            self._commit(records[:_RECORDS_PER_TRANSACTION], {})
-            records = records[_RECORDS_PER_TRANSACTION:]
+            count = len(records) % _RECORDS_PER_TRANSACTION or _RECORDS_PER_TRANSACTION
+            self._commit(records[:count], {})
+            records = records[count:]
         if records or offsets:
             self._commit(records, offsets or {})
 

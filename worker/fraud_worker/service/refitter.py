@@ -1,7 +1,6 @@
 """Runs refits in a child process of low priority, so that they neither slow nor endanger anything else."""
 
 import logging
-import os
 import time
 from multiprocessing.connection import Connection
 from typing import Self
@@ -12,7 +11,7 @@ from fraud_worker.learner.refit import Candidate, RefitJob, refit
 from fraud_worker.service.child import Child
 
 log = logging.getLogger(__name__)
-_NICENESS = 15
+_NICENESS = 10
 _PAUSE_AFTER_FAILURE = 10.0
 
 
@@ -30,6 +29,8 @@ class Refitter:
         """How long the last refit took."""
 
     def __enter__(self) -> Self:
+        # Its imports take seconds, which the first refit should not wait for.
+        self._child = self._spawn()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -41,9 +42,10 @@ class Refitter:
         return self._began is None and time.monotonic() >= self._resting_until
 
     def start(self, job: RefitJob) -> None:
-        self._child = self._child or Child(self._log_level, _serve)
+        self._child = self._child or self._spawn()
         self._began = time.monotonic()
         self._child.send_soon(job)
+        log.info("refitting", extra={"number": job.number, "rows": len(job.rows["id"])})
 
     def result(self) -> Candidate | None:
         """None while there is nothing to collect. Raises RefitFailed if the child crashed or was killed."""
@@ -61,11 +63,18 @@ class Refitter:
         self.seconds, self._pause = time.monotonic() - began, _PAUSE_AFTER_FAILURE
         return candidate
 
+    def _spawn(self) -> Child:
+        child = Child(self._log_level, _serve)
+        child.give_way(_NICENESS)
+        return child
+
 
 def _serve(pipe: Connection) -> None:
-    os.nice(_NICENESS)
     while True:
-        job = pipe.recv()
+        try:
+            job = pipe.recv()
+        except (EOFError, OSError):
+            return
         try:
             with threadpool_limits(1):
                 pipe.send(refit(job))

@@ -26,7 +26,7 @@ class Replica:
     def __init__(self, settings: Settings, scorer: Scorer, follower: Follower, role: Role) -> None:
         self.key = secrets.token_hex(6).encode()
         """Marks this run's blocks, which are already in its state when they come back."""
-        self._scorer, self._follower, self._role = scorer, follower, role
+        self.settings, self.scorer, self.follower, self._role = settings, scorer, follower, role
         self._deferred: list[tuple[float, Columns]] = []
         self._refusal: str | None = None
         self._catalog = read_catalog(follower, role.tick)
@@ -37,11 +37,11 @@ class Replica:
 
     def poll(self) -> None:
         """Take in what has arrived. Other scorers' ids count at once; their rows wait for `fold_until`."""
-        polled = self._follower.poll(most=1000)
+        polled = self.follower.poll(most=1000)
         if others := [message for message in polled["journal"] if message.key() != self.key]:
-            for block in self._scorer.state.remember(journal_in(others)):
+            for block in self.scorer.state.remember(journal_in(others)):
                 self._defer(block.rows)
-        self._scorer.take_verdicts(verdicts_in(polled["verdicts"]))
+        self.scorer.take_verdicts(verdicts_in(polled["verdicts"]))
         self._take_models(polled)
 
     def fold_until(self, time: float) -> None:
@@ -49,7 +49,7 @@ class Replica:
         if not self._deferred:
             return
         deferred, self._deferred = self._deferred, []
-        state, surplus = self._scorer.state, sum(len(rows["id"]) for _, rows in deferred) - _MOST_DEFERRED_ROWS
+        state, surplus = self.scorer.state, sum(len(rows["id"]) for _, rows in deferred) - _MOST_DEFERRED_ROWS
         for earliest, rows in deferred:
             if earliest > time and surplus <= 0:
                 self._deferred.append((earliest, rows))
@@ -68,16 +68,16 @@ class Replica:
 
     def _restore(self) -> None:
         verdicts: list[Verdict] = []
-        state, progress = self._scorer.state, Every(2.0)
-        for polled in self._follower.read_to_end(["journal", "verdicts"], self._role.tick):
+        state, progress = self.scorer.state, Every(2.0)
+        for polled in self.follower.read_to_end(["journal", "verdicts"], self._role.tick):
             state.absorb(journal_in(polled["journal"]))
             verdicts += verdicts_in(polled["verdicts"])
             update_catalog(self._catalog, polled["models"])
             if progress.due():
-                log.info("folding the journal", extra={"blocks_left": self._follower.lag("journal")})
-        self._scorer.take_verdicts(verdicts)
+                log.info("folding the journal", extra={"blocks_left": self.follower.lag("journal")})
+        self.scorer.take_verdicts(verdicts)
         self._swap_models()
-        log.info("restored", extra={"entities": len(state.entities), "frauds": len(self._scorer.frauds)})
+        log.info("restored", extra={"entities": len(state.entities), "frauds": len(self.scorer.frauds)})
 
     def _take_models(self, polled: Mapping[str, list[Message]]) -> None:
         update_catalog(self._catalog, polled["models"])
@@ -86,12 +86,12 @@ class Replica:
             self._swap_models()
 
     def _swap_models(self) -> None:
-        version, readings = self._scorer.serving.serving.version, self._role.readings
-        self._scorer.serving, refusal = self._catalog.best(self._scorer.layout)
+        version, readings = self.scorer.serving.serving.version, self._role.readings
+        self.scorer.serving, refusal = self._catalog.best(self.scorer.layout)
         if refusal and refusal != self._refusal:
             log.error("refused the published model", extra={"cause": refusal})
         self._refusal = refusal
-        if (serving := self._scorer.serving.serving.version) != version:
+        if (serving := self.scorer.serving.serving.version) != version:
             log.info("serving another model", extra={"version": serving, "pinned": self._catalog.pinned == serving})
         readings.set("fraud_model_refused", bool(refusal))
         readings.set("fraud_model_pinned", self._catalog.pinned is not None)

@@ -1,5 +1,6 @@
 """What both roles share: stopping, health, timers, and starting over after trouble."""
 
+import gc
 import logging
 import signal
 import time
@@ -9,6 +10,7 @@ from itertools import product
 import psutil
 
 from fraud_worker.kafka.clients import KafkaTrouble
+from fraud_worker.kafka.follower import as_trouble
 from fraud_worker.messages.records import CAUSES
 from fraud_worker.monitoring.readings import Readings
 
@@ -71,13 +73,16 @@ class Role:
             while True:
                 began = time.monotonic()
                 try:
-                    session()
+                    with as_trouble():
+                        session()
                 except (KafkaTrouble, OSError) as trouble:
                     log.warning("starting over", extra={"role": self.readings.role, "cause": str(trouble)})
                     self.readings.trouble = str(trouble)
                     self.readings.add("fraud_restarts_total", 1, self.readings.role)
                     longest = _LONGEST_PAUSE if isinstance(trouble, OSError) else 2.0
                     pause = 0.0 if time.monotonic() - began > 60 else min(2 * pause + 0.1, longest)
+                # The last session's state may hang on a cycle, and there may be no room for two.
+                gc.collect()
                 self._sleep(pause)
         except Stopped:
             log.info("stopped", extra={"role": self.readings.role})

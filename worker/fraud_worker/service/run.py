@@ -5,14 +5,17 @@ With both, the learner gets a process of its own. In a thread, River's Python lo
 
 import gc
 import logging
+import os
 import secrets
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from multiprocessing.connection import Connection
 from pathlib import Path
 
 from fraud_worker.errors import UserError
+from fraud_worker.kafka.clients import KafkaTrouble, Unreachable
 from fraud_worker.kafka.topics import ensure_topics
 from fraud_worker.learning.strategies import check_strategy
 from fraud_worker.monitoring.logs import start_logging
@@ -39,8 +42,7 @@ def run(settings: Settings, config: Path | None) -> None:
         _check_learner(settings)
     with ExitStack() as stack:
         port = stack.enter_context(serve(Monitor(roles), settings.metrics_host, settings.metrics_port))
-        ensure_topics(settings)
-        deployment = join_deployment(settings)
+        deployment = _join(settings)
         start_logging(settings.log_level)
         log.info("started", extra={"role": settings.role, "prefix": settings.prefix, "metrics_port": port})
         if rules is None:
@@ -50,6 +52,18 @@ def run(settings: Settings, config: Path | None) -> None:
         _prepare()
         name = settings.instance or secrets.token_hex(6)
         return role.run(lambda: score_from_kafka(settings, deployment.hasher, role, rules, name))
+
+
+def _join(settings: Settings, attempts: int = 4) -> Deployment:
+    """Topics that another process has only just created take a moment to reach every broker."""
+    try:
+        ensure_topics(settings)
+        return join_deployment(settings)
+    except KafkaTrouble as trouble:
+        if attempts == 1 or isinstance(trouble, Unreachable):
+            raise
+    time.sleep(0.5)
+    return _join(settings, attempts - 1)
 
 
 def _check_learner(settings: Settings) -> None:
@@ -62,6 +76,8 @@ def _check_learner(settings: Settings) -> None:
         raise UserError(
             f"cannot make the state folder {settings.state_dir}: {error.strerror}; see --state-dir"
         ) from None
+    if not os.access(settings.state_dir, os.W_OK | os.X_OK):
+        raise UserError(f"cannot write to the state folder {settings.state_dir}; see --state-dir")
 
 
 def _prepare() -> None:

@@ -38,9 +38,13 @@ class Snapshot(Stored):
 def restore_state(settings: Settings, catalog: Catalog, tick: Callable[[], None]) -> tuple[State, int]:
     """The latest usable snapshot, or empty state, and the offset of the journal from which to go on."""
     with Follower(settings) as follower:
-        first = follower.span("journal")[0]
+        (first, end), kept = follower.span("journal"), follower.span("snapshots")
         for snapshot in reversed(catalog.listed("snapshot", Snapshot)):
-            if snapshot.journal >= first and snapshot.start >= follower.span("snapshots")[0]:
+            if snapshot.journal > end:
+                raise KafkaTrouble(
+                    f"the journal has a gap: it ends at offset {end}, before a snapshot that was made of it"
+                )
+            if snapshot.journal >= first and kept[0] <= snapshot.start and snapshot.end <= kept[1]:
                 try:
                     return _load(settings, follower, snapshot, tick), snapshot.journal
                 except CorruptData as error:
@@ -54,9 +58,8 @@ def restore_state(settings: Settings, catalog: Catalog, tick: Callable[[], None]
 def _load(settings: Settings, follower: Follower, snapshot: Snapshot, tick: Callable[[], None]) -> State:
     state, progress = State(settings.limits), Every(2.0)
     follower.follow("snapshots", snapshot.start)
-    while not follower.reached({("snapshots", 0): snapshot.end}):
-        tick()
-        for message in follower.poll(0.01)["snapshots"]:
+    for polled in follower.read_until({("snapshots", 0): snapshot.end}, tick):
+        for message in polled["snapshots"]:
             if offset_of(message) < snapshot.end:
                 state.load(message.value() or b"")
         if progress.due():
@@ -100,6 +103,7 @@ class SnapshotWriter:
                 return False
             self._follower.leave("journal")
             self._chunks, self._start = self._state.snapshot(), self._follower.span("snapshots")[1]
+            log.info("writing a snapshot", extra={"entities": len(self._state.entities)})
         if chunks := list(islice(self._chunks, _CHUNKS_PER_STEP)):
             self._commit([Outgoing("snapshots", None, chunk) for chunk in chunks])
             return False

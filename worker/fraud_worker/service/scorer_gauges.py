@@ -1,0 +1,56 @@
+"""Counts what a scorer has committed, and measures its state."""
+
+import time
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from fraud_worker.kafka.follower import Message
+from fraud_worker.messages.decisions import NAMES
+from fraud_worker.messages.records import Rejection
+from fraud_worker.monitoring.readings import Readings
+from fraud_worker.scorer.scorer import Scored, Scorer
+from fraud_worker.service.dead_letters import RejectionWatch
+
+_ALERT_SOURCES = ("model", "anomaly", "rule")
+_TIMED_ROWS = 64
+
+
+class ScorerGauges:
+    def __init__(self, readings: Readings) -> None:
+        self._readings, self._watch = readings, RejectionWatch(readings, "transactions")
+        for name, values in (
+            ("fraud_decisions_total", NAMES),
+            ("fraud_alerts_total", _ALERT_SOURCES),
+            ("fraud_skipped_total", ("repeat", "event_type", "already_decided")),
+            ("fraud_batches_total", ("committed", "aborted")),
+        ):
+            readings.start_at_zero(name, zip(values))
+        for name in ("fraud_transactions_total", "fraud_input_lost_total"):
+            readings.add(name, 0)
+
+    def count(
+        self, messages: Sequence[Message], scored: Scored, rejections: Mapping[int, Rejection], other_events: int
+    ) -> None:
+        """Call this once the batch is committed."""
+        readings, decisions = self._readings, scored.decisions
+        self._watch.count(len(messages), rejections)
+        readings.add("fraud_batches_total", 1, "committed")
+        readings.add("fraud_transactions_total", len(decisions.score))
+        readings.add("fraud_skipped_total", scored.repeats, "repeat")
+        readings.add("fraud_skipped_total", other_events, "event_type")
+        for name, count in zip(NAMES, np.bincount(decisions.decision).tolist(), strict=False):
+            readings.add("fraud_decisions_total", count, name)
+        for name, count in zip(_ALERT_SOURCES, np.bincount(scored.journal.rows["alert"]).tolist()[1:], strict=False):
+            readings.add("fraud_alerts_total", count, name)
+        readings.observe("fraud_score", decisions.score)
+        timed = messages[:: len(messages) // _TIMED_ROWS + 1]
+        waited = time.time() - np.array([message.timestamp()[1] for message in timed]) / 1000
+        readings.observe("fraud_latency_seconds", np.maximum(waited, 0), len(messages) / len(timed))
+
+    def update(self, scorer: Scorer, lag: int) -> None:
+        readings, state, serving = self._readings, scorer.state, scorer.serving.serving
+        readings.set("fraud_lag_records", lag, "transactions")
+        readings.set("fraud_entities", len(state.entities))
+        readings.set("fraud_state_bytes", state.entities.nbytes)
+        readings.set("fraud_model_age_seconds", max(state.now - serving.fitted_at, 0) if serving.version else None)
