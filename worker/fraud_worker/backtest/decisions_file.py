@@ -14,6 +14,8 @@ _NAMES = pa.array(NAMES)
 
 
 class DecisionsFile:
+    """It takes its name only once it is whole, so a failed run leaves an earlier result as it was."""
+
     def __init__(self, path: Path, integer_ids: bool) -> None:
         self._schema = pa.schema(
             {
@@ -24,7 +26,8 @@ class DecisionsFile:
                 "reasons": pa.list_(pa.string()),
             }
         )
-        self._writer = pq.ParquetWriter(path, self._schema, use_dictionary=["decision", "model"])
+        self._path, self._unfinished = path, path.with_suffix(".unfinished")
+        self._writer = pq.ParquetWriter(self._unfinished, self._schema, use_dictionary=["decision", "model"])
         self._waiting: list[pa.RecordBatch] = []
         self._rows = 0
 
@@ -50,9 +53,13 @@ class DecisionsFile:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, failure: object, *_: object) -> None:
         self._flush()
         self._writer.close()
+        if failure:
+            self._unfinished.unlink()
+        else:
+            self._unfinished.replace(self._path)
 
 
 def _reasons(by_row: dict[int, list[str]], rows: int) -> pa.ListArray:

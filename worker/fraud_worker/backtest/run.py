@@ -1,37 +1,123 @@
 """One backtest: history in; decisions and reports out."""
 
-import json
+import time
 from collections.abc import Callable
-from dataclasses import asdict
-from datetime import UTC, datetime
+from functools import partial
+from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
+import numpy as np
+
+from fraud_worker.arrays import Floats
+from fraud_worker.backtest import figures
+from fraud_worker.backtest.counts import RowCounts
 from fraud_worker.backtest.decisions_file import DecisionsFile
+from fraud_worker.backtest.importance import useful_features
+from fraud_worker.backtest.pages.report import write_report
 from fraud_worker.backtest.pipeline import LARGEST_STEP, Pipeline
+from fraud_worker.backtest.served_rows import ServedRows
+from fraud_worker.backtest.tally import Tally
+from fraud_worker.blocks import Columns
+from fraud_worker.errors import UserError
 from fraud_worker.files.source import History
 from fraud_worker.files.workspace import private_folder
+from fraud_worker.learner.learner import Learner
+from fraud_worker.learning.quality import Quality
 from fraud_worker.settings import Settings
 
+TABLE_ROWS = 4 * LARGEST_STEP
+_MATURE = 0.9
+"""The share of its eventual reports that a mature row has had time for."""
+_LEAST_CHANCE = 0.001
 
-def backtest(settings: Settings, history: History, out: Path, advance: Callable[[int], None]) -> dict[str, Any]:
+
+def backtest(
+    settings: Settings,
+    history: History,
+    out: Path,
+    title: str,
+    advance: Callable[[int], None] = lambda rows: None,
+    top_cards: int = 100,
+) -> figures.Json:
+    """Write decisions.parquet, report.json and report.html into `out`, and return what report.json holds.
+
+    `advance` is told of each further number of rows.
+    """
     out.mkdir(parents=True, exist_ok=True)
-    with private_folder() as folder, DecisionsFile(out / "decisions.parquet", history.integer_ids) as decisions:
-        pipeline = Pipeline(settings, folder / "ledger")
-        pipeline.add_labels(history.labels)
-        for step in pipeline.run(history.batches(8 * LARGEST_STEP)):
-            decisions.add(step.scored.decisions)
-            advance(len(step.table))
-        pipeline.finish(history.end)
-        quality = pipeline.learner.measure()
-    served = quality.models.get("serving")
-    figures = {
-        "precision": served and served.precision,
-        "recall": served and served.recall,
-        "label_frequency": quality.label_frequency,
-    }
-    estimated: dict[str, Any] = {name: asdict(it) if it else None for name, it in figures.items()}
-    edges = [datetime.fromtimestamp(it, UTC).isoformat() for it in quality.window or (history.start, history.end)]
-    report = {"estimated": estimated | {"window": {"start": edges[0], "end": edges[1]}, "basis": quality.basis}}
-    (out / "report.json").write_text(json.dumps(report, indent=2))
+    with private_folder() as folder:
+        pipeline, served = Pipeline(settings, folder / "ledger"), ServedRows(folder, history)
+        with DecisionsFile(out / "decisions.parquet", history.integer_ids) as decisions:
+            facts = _replay(pipeline, history, decisions, served, advance)
+        measured, tally = _measure(pipeline.learner, served, top_cards)
+        report = (
+            measured
+            | facts
+            | {
+                "features": [feature._asdict() for feature in useful_features(pipeline)],
+                "features_of": "ensemble" if pipeline.scorer.serving.trained else "anomaly",
+                "versions": [figures.refit(it) for it in pipeline.versions],
+                "strategy": settings.learning.strategy,
+                "policy": settings.alerts.policy,
+                "release": version("fraud-worker"),
+            }
+        )
+    figures.write_json(out / "report.json", report)
+    write_report(out / "report.html", title, report, tally)
     return report
+
+
+def _replay(
+    pipeline: Pipeline, history: History, decisions: DecisionsFile, served: ServedRows, advance: Callable[[int], None]
+) -> figures.Json:
+    counts, began = RowCounts(pipeline.learner.settings), time.perf_counter()
+    pipeline.add_labels(history.labels)
+    for step in pipeline.run(history.batches(TABLE_ROWS)):
+        decisions.add(step.scored.decisions)
+        served.add(step)
+        counts.add(step)
+        advance(len(step.table))
+    if not served.count:
+        raise UserError("no transaction has an event type in fields.scored_events")
+    pipeline.finish(history.end)
+    served.flush()
+    seconds = time.perf_counter() - began
+    known = sum(label.known_at <= history.end for label in history.labels)
+    labels = {"labels": known, "labels_after_end": len(history.labels) - known, "labelled_frauds": served.labelled}
+    return {
+        "span": figures.span(history.start, history.end),
+        "counts": counts.as_json() | labels,
+        "timings": {
+            "replay_seconds": seconds,
+            "refit_seconds": pipeline.refit_seconds,
+            "rows_per_second_outside_refits": history.rows / (seconds - pipeline.refit_seconds),
+        },
+    }
+
+
+def _measure(learner: Learner, served: ServedRows, top_cards: int) -> tuple[figures.Json, Tally]:
+    quality = learner.measure()
+    window = quality.window or served.span()
+    mature_until = np.inf if served.has_truth else _mature_until(learner, served.span()[0], window[1])
+    tally = Tally(served, window, mature_until, partial(_worth, learner, quality), top_cards)
+    report: figures.Json = {"estimated": figures.estimated(quality, window), "observed": None, "true": None}
+    if served.has_truth:
+        report["true"] = figures.counted(tally) | {"in_window": figures.true_in_window(tally)}
+    elif tally.by_alert["serving"].frauds.any():
+        arrived = float(learner.delay.cdf(learner.now - mature_until)) if learner.delay.known else None
+        report["observed"] = figures.counted(tally) | {"reports_arrived": arrived}
+    return report, tally
+
+
+def _mature_until(learner: Learner, start: float, window_end: float) -> float:
+    """Where waiting for nearly all reports would cost most of the history, settle for what the gauges wait for."""
+    if not learner.delay.known:
+        return np.inf
+    age = learner.delay.quantile(_MATURE)
+    return learner.now - age if age <= (learner.now - start) / 2 else window_end
+
+
+def _worth(learner: Learner, quality: Quality, frauds: Columns) -> Floats:
+    """A report stands for one over its chance of having been made by now. A review finds a fraud for certain."""
+    frequency = quality.label_frequency.value if quality.label_frequency else 1.0
+    chance = np.maximum(frequency * learner.delay.cdf(learner.now - frauds["time"]), _LEAST_CHANCE)
+    return np.where(frauds["reviewed"], 1.0, 1 / chance)
