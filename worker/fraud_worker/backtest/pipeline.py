@@ -25,7 +25,6 @@ from fraud_worker.settings import Settings
 
 LARGEST_STEP = 8192
 _SMALLEST_STEP = 256
-_PATIENCE = 0.08
 
 
 class Step(NamedTuple):
@@ -46,7 +45,7 @@ class Pipeline:
         hasher = hasher or Hasher(settings.hash_key.get_secret_value() if settings.hash_key else "backtest")
         self.scorer = Scorer(settings, hasher)
         ledger = Ledger(folder, self.scorer.layout, len(settings.fields.entities), "backtest")
-        self.learner = Learner(settings, hasher, ledger, _PATIENCE)
+        self.learner = Learner(settings, hasher, ledger, patient=True)
         self.versions: list[Version] = []
         self.refit_seconds = 0.0
         self._decoder, self._hasher = TransactionDecoder(settings, hasher), hasher

@@ -36,10 +36,10 @@ _GAUGE_ROWS, _SMALL_SAMPLE = 100_000, 20_000
 class Learner:
     """The driver feeds it, calls `advance`, runs each `refit_job` where it likes, and publishes `serving`."""
 
-    def __init__(self, settings: Settings, hasher: Hasher, ledger: Ledger, patience: float = 0.0) -> None:
+    def __init__(self, settings: Settings, hasher: Hasher, ledger: Ledger, patient: bool = False) -> None:
         self.settings, self.ledger, self.layout = settings, ledger, Layout(settings.fields)
         self.book = LabelBook(ledger, hasher, settings.limits.labels)
-        self.schedule = Schedule(settings.learning.refit_every, patience)
+        self.schedule = Schedule(settings.learning.refit_every, patient)
         self.serving = Serving()
         self.incumbent: Version | None = None
         self.online = OnlineTeam(settings.learning, self.layout, {})

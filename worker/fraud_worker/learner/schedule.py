@@ -5,14 +5,15 @@ from dataclasses import dataclass
 from fraud_worker.learner.refit import LEAST_FRAUDS
 
 _FIRST_ROWS = 500
-_MANY_NEW = 0.25
+_MANY_NEW, _MANY_NEW_IF_PATIENT = 0.25, 0.6
+_PATIENT_SHARE_OF_HISTORY = 0.1
 
 
 @dataclass
 class Schedule:
     interval: float
-    patience: float = 0.0
-    """The interval grows to this share of the history. A backtest sets it, as it waits for every refit."""
+    patient: bool = False
+    """Refit only as the evidence grows. A backtest does, as it waits for every refit."""
     fitted_at: float | None = None
     span: float = 0.0
     rows: int = 0
@@ -23,11 +24,13 @@ class Schedule:
     urgent: bool = False
 
     def is_due(self, now: float, rows: int, trained: bool) -> bool:
-        if self.new_frauds >= max(LEAST_FRAUDS, _MANY_NEW * self.frauds) or (self.urgent and rows):
+        many = (_MANY_NEW_IF_PATIENT if self.patient else _MANY_NEW) * self.frauds
+        if self.new_frauds >= max(LEAST_FRAUDS, many) or (self.urgent and rows):
             return True
         if not trained and rows >= max(_FIRST_ROWS, 3 * self.rows):
             return True
-        waited = self.fitted_at is not None and now - self.fitted_at >= max(self.interval, self.patience * self.span)
+        interval = max(self.interval, self.patient * _PATIENT_SHARE_OF_HISTORY * self.span)
+        waited = self.fitted_at is not None and now - self.fitted_at >= interval
         return waited and (self.labels_changed or rows != self.rows)
 
     def start(self, now: float, span: float, rows: int, frauds: int) -> None:

@@ -26,7 +26,7 @@ class OnlineLearner(Protocol):
 class Logistic:
     def __init__(self, scaling: Scaling, categories: Categories) -> None:
         self._scaling, self._categories = scaling, categories
-        step = 0.5 / (len(scaling.center) + 20)
+        step = 1.0 / (len(scaling.center) + 20)
         self.river = river_linear.LogisticRegression(optim.SGD(step), intercept_lr=0.02)
 
     def learn(self, encoded: Floats32, fraud: Bools) -> None:
@@ -40,25 +40,30 @@ class Logistic:
 
 
 class Hoeffding:
-    """Its splits assume bell-shaped columns, so it sees their inverse hyperbolic sine. The depth bounds its memory."""
+    """The depth bounds its memory.
+
+    River's splits assume bell-shaped columns, and overrate one that is mostly missing. So the tree sees the inverse
+    hyperbolic sine of each value, and zero for a missing one.
+    """
 
     def __init__(self, scaling: Scaling, categories: Categories) -> None:
-        self._unit, self._categories = scaling.scale / 4, categories
+        self._unit, self._categories = scaling.scale.astype(np.float64) / 4, categories
         self.river = tree.HoeffdingTreeClassifier(
             grace_period=60, delta=0.01, tau=0.2, max_depth=10, leaf_prediction="mc"
         )
 
     def learn(self, encoded: Floats32, fraud: Bools) -> None:
-        _learn_each(self.river, self.compress(encoded), fraud)
+        _learn_each(self.river, self.prepare(encoded), fraud)
 
-    def compress(self, encoded: Floats32) -> Array:
-        return np.arcsinh(encoded / self._unit.astype(np.float64))
+    def prepare(self, encoded: Floats32) -> Array:
+        return np.asarray(np.arcsinh(np.nan_to_num(encoded) / self._unit))
 
     def export(self) -> Model:
         model = export_hoeffding(self.river, len(self._unit), self._categories)
         trees = model.trees
         thresholds = np.sinh(np.clip(trees.threshold.astype(np.float64), -200, 200)) * self._unit[trees.column]
-        return replace(model, trees=replace(trees, threshold=np.clip(thresholds, -3e38, 3e38)))
+        trees = replace(trees, threshold=np.clip(thresholds, -3e38, 3e38), missing_right=trees.threshold < 0)
+        return replace(model, trees=trees)
 
 
 ONLINE_LEARNERS: dict[str, type[OnlineLearner]] = {"logistic": Logistic, "hoeffding": Hoeffding}
