@@ -23,6 +23,7 @@ from fraud_worker.learning.strategies import (
 )
 from fraud_worker.learning.strategies.anomaly import fit_anomaly
 from fraud_worker.learning.strategies.boosting import boosted_trees
+from fraud_worker.learning.strategies.learners import logistic
 from fraud_worker.learning.strategies.synthetic import Synthetic, with_synthetic
 from tests.strategies.frauds import sample, sample_of
 
@@ -42,7 +43,13 @@ def test_bagging_s_second_step_drops_hidden_frauds(rng):
     dropped = np.setdiff1d(data.rows, bagging.without_suspects(data, boosted_trees(data, rng, 20), 8000, rng).rows)
     assert len(dropped) > 20 and dropped.min() >= 300 and (dropped < 600).mean() > 0.9
     rivals = [bagging.fit(SAMPLE, bagging.Options(second_step=step), rng) for step in (False, True)]
-    assert len(rivals[1]) == len(rivals[0]) + 1
+    assert len(rivals[1]) > len(rivals[0])
+
+
+def test_bagging_adopts_hidden_frauds_while_few_are_known():
+    data = sample(6000, 200, known=30)
+    adopted = bagging.with_suspects(data, logistic(data)).labelled
+    assert adopted[:30].all() and adopted[30:200].mean() > 0.5 and adopted[200:].sum() < 20
 
 
 @pytest.mark.parametrize("options", [{"share": 0.9}, {"negatives": "spies"}])

@@ -60,7 +60,7 @@ def fraud_probability(scores: Array, frequency: float) -> Floats:
 
 def _position(scores: Floats, rarity: Floats) -> Floats:
     """Half rank and half value: rank hides a gap between frauds and the rest, and values may be badly skewed."""
-    return np.asarray(rarity + np.ptp(rarity) * (scores - scores[0]) / (np.ptp(scores) or 1)) / 2
+    return np.asarray((rarity + np.ptp(rarity) * (scores - scores[0]) / (np.ptp(scores) or 1)) / 2)
 
 
 def _fit_levels(gaps: Floats, hits: Floats, misses: Floats) -> Floats:

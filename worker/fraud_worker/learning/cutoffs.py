@@ -1,6 +1,7 @@
 """Alert thresholds from out-of-sample scores and partial labels. An alert is a score at or above the cutoff.
 
-A row stands for `weight` transactions, and each label for `1 / frequency` frauds. NaN scores are left out.
+A row stands for `weight` transactions, and each label for `1 / frequency` frauds. `labelled` may also
+hold each row's chance of a label. NaN scores are left out.
 """
 
 import math

@@ -65,7 +65,8 @@ class PUEnsemble(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.model_ = fitted.model
         self.label_frequency_ = self.label_frequency or top_share(fitted.held_out, labelled, weight)
         held_out = fraud_probability(fitted.held_out, self.label_frequency_)
-        self.threshold_ = best_f1_cutoff(held_out, labelled, weight, self.label_frequency_, self.max_share)
+        # Each row counts as its calibrated chance of fraud, which is steadier than a few dozen labels.
+        self.threshold_ = best_f1_cutoff(held_out, held_out, weight, 1.0, self.max_share)
         return self
 
     def predict_proba(self, X: Any) -> Floats:

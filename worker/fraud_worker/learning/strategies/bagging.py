@@ -3,6 +3,8 @@
 Boosted trees always take part. While frauds are few they have rivals: steadier learners, and a second step.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.special import expit
 
@@ -13,14 +15,17 @@ from fraud_worker.models.kernels import Link
 from fraud_worker.models.model import Model
 from fraud_worker.settings.base import Table
 
+_HANDFUL = 100
 _FEW = 1000
 _MANY = 5000
 _SUSPECT_RECALL = 0.3
+_ADOPTED_RECALL = 0.7
+_ADOPTED_PER_FRAUD = 10
 
 
 class Options(Table):
     second_step: bool = True
-    """Also try the trees without the unlabelled rows that look most like frauds."""
+    """Also try trees that do not take the most fraud-like unlabelled rows as legitimate."""
 
 
 def fit(sample: Sample, options: Options, rng: Random) -> list[Model]:
@@ -28,12 +33,15 @@ def fit(sample: Sample, options: Options, rng: Random) -> list[Model]:
     rows = int(np.clip(8 * frauds, 8000, 25_000))
     rounds = int(np.clip(np.sqrt(frauds) + 25, 30, 60))
     first = boosted_trees(sample.thin(rows, rng).at_most(rows), rng, rounds)
-    rivals = [first, logistic(sample.thin(10_000, rng).at_most(10_000))]
+    linear = logistic(sample.thin(10_000, rng).at_most(10_000))
+    rivals = [first, linear]
     if frauds < _FEW:
         extra = forest(sample.thin(16_000, rng).at_most(2000 + 4 * frauds), rng, trees=20, extra=True)
         rivals.append(extra.linked(Link.LOG))
     if options.second_step and frauds < _MANY:
         rivals.append(boosted_trees(without_suspects(sample, first, rows, rng).at_most(rows), rng, rounds))
+    if options.second_step and frauds < _HANDFUL:
+        rivals.append(boosted_trees(with_suspects(sample, linear).thin(rows, rng).at_most(rows), rng, rounds))
     return rivals
 
 
@@ -43,3 +51,12 @@ def without_suspects(sample: Sample, first: Model, rows: int, rng: Random) -> Sa
     limit = max(np.quantile(scores[sample.labelled], 1 - _SUSPECT_RECALL), np.median(scores[~sample.labelled]))
     kept = sample.labelled | (scores <= limit)
     return sample.take(kept).thin(rows, rng, interest=(expit(scores[kept]) + 0.02) ** 0.75)
+
+
+def with_suspects(sample: Sample, linear: Model) -> Sample:
+    """Count the likeliest hidden frauds as frauds. Trees on a handful learn only those; a linear model sees further."""
+    scores, unlabelled = sample.scores(linear), sample.unlabelled
+    share = max(1 - _ADOPTED_PER_FRAUD / sample.ratio, 0.9)
+    rare = np.quantile(scores[~sample.labelled], share, weights=unlabelled.weight, method="inverted_cdf")
+    limit = max(np.quantile(scores[sample.labelled], 1 - _ADOPTED_RECALL), rare)
+    return replace(sample, labelled=sample.labelled | (scores > limit))
