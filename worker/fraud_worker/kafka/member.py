@@ -10,6 +10,8 @@ from fraud_worker.kafka.follower import as_trouble
 from fraud_worker.settings import Settings
 
 _PASSING = (KafkaError._MAX_POLL_EXCEEDED, KafkaError._TRANSPORT, KafkaError.UNKNOWN_TOPIC_OR_PART)
+_LONGEST_STEP = {"transactions": 30_000, "control": 120_000}
+"""Milliseconds between polls. A rebalance can wait this long for a member that a restarted broker wrongly remembers."""
 
 
 class Member:
@@ -17,13 +19,17 @@ class Member:
         self.topic = settings.topic(kind)
         # Added partitions are noticed only when the metadata is refreshed.
         config = {"topic.metadata.refresh.interval.ms": 10_000} | consumer_config(settings, group)
+        longest_step = max(_LONGEST_STEP[kind], int(config["session.timeout.ms"]))
+        config.setdefault("max.poll.interval.ms", longest_step)
         self._consumer = new_client(Consumer, config | ({"group.instance.id": instance} if instance else {}))
         self.owned: set[int] = set()
         self.revoked: set[int] = set()
         """The partitions that were taken away during the last poll."""
         self.membership: Any = None
         """Taken on assignment. A member that has since been expelled would report none, which brokers do not check."""
-        self._consumer.subscribe([self.topic], on_assign=self._on_assign, on_revoke=self._on_revoke)
+        self._consumer.subscribe(
+            [self.topic], on_assign=self._on_assign, on_revoke=self._on_revoke, on_lost=self._on_lost
+        )
 
     def __enter__(self) -> Self:
         return self
@@ -84,11 +90,17 @@ class Member:
         self.revoked |= {place.partition for place in removed}
         self.owned -= {place.partition for place in removed}
 
+    def _on_lost(self, consumer: Consumer, removed: list[TopicPartition]) -> None:
+        self._on_revoke(consumer, removed)
+        self.membership = None
+
 
 def topic_identity(settings: Settings, kind: str) -> str:
     """Differs for a topic that is deleted and made again under the same name, whose offsets start anew."""
     admin, name = admin_client(settings), settings.topic(kind)
     with as_trouble():
+        if (admin.list_topics(name, timeout=PATIENCE).cluster_id or "").startswith("mockCluster"):
+            return name  # librdkafka's mock answers no admin call, and deletes no topic.
         return str(admin.describe_topics(TopicCollection([name]), request_timeout=PATIENCE)[name].result().topic_id)
 
 
