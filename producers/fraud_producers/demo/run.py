@@ -1,0 +1,90 @@
+"""Runs the demo from start to summary."""
+
+import tempfile
+import time
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from fraud_producers.decisions import DecisionReader
+from fraud_producers.demo.progress import Progress
+from fraud_producers.demo.scoreboard import Scoreboard
+from fraud_producers.demo.story import RATE, WORKER_SETTINGS, Story
+from fraud_producers.demo.view import View
+from fraud_producers.demo.worker import Program, Worker, mock_broker
+from fraud_producers.pacing import Pace, PacedStream
+from fraud_producers.sender import Sender
+from fraud_producers.simulator import Simulator
+from fraud_worker.errors import UserError
+from fraud_worker.settings import Settings
+
+_TICK = 0.1
+_START_SECONDS, _STALL_SECONDS = 180, 60
+_READY = ('fraud_ready{role="scorer"}', 'fraud_ready{role="learner"}', "fraud_learner_active")
+
+
+def run_demo(story: Story, view: View) -> None:
+    """Raises UserError unless every transaction got exactly one decision. It leaves no process and no file."""
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="fraud-demo-")))
+        with view.waiting("Preparing the kernels. The very first run compiles them, which takes about half a minute."):
+            _warm_up(folder)
+        with view.waiting("Starting a mock Kafka broker and fraud-worker."):
+            brokers = stack.enter_context(mock_broker())
+            worker = stack.enter_context(closing(Worker(folder, brokers, WORKER_SETTINGS)))
+            _await_ready(worker)
+        settings = Settings(brokers=brokers)
+        decisions = stack.enter_context(DecisionReader(settings))
+        progress = _play(story, worker, stack.enter_context(Sender(settings)), decisions, view)
+        # Once the worker has stopped, no further decision can come.
+        worker.close()
+        time.sleep(3 * _TICK)
+        (board := progress.board).note_decisions(_read(decisions))
+    view.summarise(progress)
+    if board.decided < board.sent or board.surplus:
+        raise UserError(f"{board.sent - board.decided:,} decisions are missing, and {board.surplus:,} are surplus")
+
+
+def _warm_up(folder: Path) -> None:
+    with closing(Program(folder, "fraud_producers.demo.warm_up")) as program:
+        if program.process.wait():
+            raise program.failure("the warm-up failed")
+
+
+def _await_ready(worker: Worker) -> None:
+    deadline = time.monotonic() + _START_SECONDS
+    while not all(map(worker.metrics().get, _READY)):
+        if time.monotonic() > deadline:
+            raise worker.failure(f"the worker was not ready after {_START_SECONDS} seconds")
+        time.sleep(_TICK)
+
+
+def _play(story: Story, worker: Worker, sender: Sender, decisions: DecisionReader, view: View) -> Progress:
+    sender.connect()
+    simulator = Simulator(story.scenario)
+    board = Scoreboard(story.rows, simulator.ids)
+    progress = Progress(story, board)
+    # The traffic has a clock of its own, which slows down when the worker falls behind.
+    played, stalled, looked_at = 0.0, 0.0, time.monotonic()
+    stream = PacedStream(simulator, Pace(RATE, count=story.rows), lambda: played)
+    while progress.handled < story.rows:
+        before, looked_at = looked_at, time.monotonic()
+        # A long gap means that the demo itself was suspended.
+        step, handled = min(looked_at - before, 5 * _TICK), progress.handled
+        played += step * progress.speed
+        if len(batch := stream.due()):
+            board.note_sent(batch)
+            sender.send_transactions(batch.table)
+            sender.send_labels(simulator.labels_until(simulator.now))
+        progress.now, progress.labels = simulator.now, sender.labels
+        board.note_decisions(_read(decisions))
+        progress.update(worker.metrics(), worker.logged("refitted"))
+        view.show(progress)
+        stalled = 0.0 if progress.handled > handled else stalled + step
+        if stalled > _STALL_SECONDS:
+            raise worker.failure(f"the worker got no further than {progress.handled:,} of {board.sent:,} transactions")
+        time.sleep(max(looked_at + _TICK - time.monotonic(), 0))
+    return progress
+
+
+def _read(decisions: DecisionReader) -> list[bytes]:
+    return [record.value() or b"" for record in decisions.read()]
