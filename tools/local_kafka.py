@@ -77,10 +77,12 @@ class LocalKafka:
         self, data_dir: Path | str, port: int | None = None, extra_properties: Mapping[str, object] | None = None
     ) -> None:
         self.data_dir = Path(data_dir).resolve()
-        self.port = port or _free_port()
+        self.port = port or free_port()
         self.brokers = f"{HOST}:{self.port}"
+        self.listeners = {"PLAINTEXT": self.brokers}
+        """Addresses for clients, by name. More may be added before the start."""
         self.log = self.data_dir / "broker.log"
-        self._controller = f"{HOST}:{_free_port()}"
+        self._controller = f"{HOST}:{free_port()}"
         self._extra_properties = dict(extra_properties or {})
         self._process: subprocess.Popen[bytes] | None = None
 
@@ -136,12 +138,13 @@ class LocalKafka:
         return "\n".join(self.log.read_text(errors="replace").splitlines()[-20:])
 
     def _write_properties(self) -> str:
+        listeners = ",".join(f"{name}://{address}" for name, address in self.listeners.items())
         properties = {
             **_SINGLE_NODE,
             "log.dirs": self.data_dir / "logs",
             "controller.quorum.voters": f"1@{self._controller}",
-            "listeners": f"PLAINTEXT://{self.brokers},CONTROLLER://{self._controller}",
-            "advertised.listeners": f"PLAINTEXT://{self.brokers}",
+            "listeners": f"{listeners},CONTROLLER://{self._controller}",
+            "advertised.listeners": listeners,
             **self._extra_properties,
         }
         self.data_dir.mkdir(parents=True, exist_ok=True)
@@ -163,7 +166,7 @@ def _run(command: list[str]) -> None:
         raise BrokerError(f"{command[0]} failed:\n{(result.stdout + result.stderr)[-2000:]}")
 
 
-def _free_port() -> int:
+def free_port() -> int:
     with socket.create_server((HOST, 0)) as server:
         return int(server.getsockname()[1])
 

@@ -11,9 +11,11 @@ import json
 import signal
 import subprocess
 import sys
+import threading
 import time
 from contextlib import suppress
 from http.client import HTTPConnection, HTTPException
+from itertools import count
 from pathlib import Path
 
 import psutil
@@ -27,13 +29,13 @@ PATIENCE = 180
 """Seconds. Enough for a first start, which compiles the kernels, on a busy machine."""
 
 
-def wait_for(condition, what="a condition", patience=PATIENCE):
+def wait_for(condition, what="a condition", patience=PATIENCE, pause=0.05):
     """Returns the first true result of `condition()`. `what` may be a function, which is called on failure."""
     deadline = time.monotonic() + patience
     while not (result := condition()):
         if time.monotonic() > deadline:
             raise AssertionError(f"waited {patience} s for {what() if callable(what) else what}")
-        time.sleep(0.05)
+        time.sleep(pause)
     return result
 
 
@@ -145,13 +147,13 @@ class Worker:
 class Reader:
     """A read_committed consumer of all of a topic. `records` grows with each `poll` or `catch_up`."""
 
-    def __init__(self, client, topic):
+    def __init__(self, client, topic, from_end=False):
         config = client | {"group.id": topic, "enable.auto.commit": False, "fetch.wait.max.ms": 50}
         config |= {"enable.partition.eof": True, "auto.offset.reset": "error", "fetch.queue.backoff.ms": 10}
         self._consumer = Consumer(config | {"isolation.level": "read_committed"})
         self._inspector = Consumer(config | {"isolation.level": "read_uncommitted"})
         self._topic, self._positions, self.records = topic, {}, []
-        self._ends()
+        self._ends(from_end)
 
     def poll(self, timeout=0.02):
         for record in self._consumer.consume(50_000, timeout):
@@ -174,10 +176,10 @@ class Reader:
         self._consumer.close()
         self._inspector.close()
 
-    def _ends(self):
+    def _ends(self, from_end=False):
         spans = wait_for(self._spans, f"the offsets of {self._topic}")
         for partition in spans.keys() - self._positions.keys():
-            self._positions[partition] = first = spans[partition][0]
+            self._positions[partition] = first = spans[partition][from_end]
             self._consumer.incremental_assign([TopicPartition(self._topic, partition, first)])
         return {partition: end for partition, (_, end) in spans.items()}
 
@@ -191,11 +193,12 @@ class Site:
     """A deployment under one prefix. Leaving it kills the workers that it started."""
 
     def __init__(self, brokers, prefix, folder, settings=None):
-        self._given = {"brokers": brokers, "prefix": prefix, "metrics_port": 0, **(settings or {})}
-        self.settings, self.folder = Settings.model_validate(self._given), Path(folder)
+        self.given = {"brokers": brokers, "prefix": prefix, "metrics_port": 0, **(settings or {})}
+        self.settings, self.folder = Settings.model_validate(self.given), Path(folder)
         self.client = {"bootstrap.servers": brokers, "log_level": 0, "reconnect.backoff.max.ms": 500}
         self.client |= self.settings.kafka
-        self.workers, self._readers, self._producers = [], {}, {}
+        self.workers, self._readers, self._producers, self._inspectors = [], {}, {}, {}
+        self._numbers = count()
 
     def __enter__(self):
         return self
@@ -203,8 +206,8 @@ class Site:
     def __exit__(self, *_):
         for worker in self.workers:
             worker.kill()
-        for reader in self._readers.values():
-            reader.close()
+        for client in (*self._readers.values(), *self._inspectors.values()):
+            client.close()
         self._producers.clear()
 
     def create_topics(self):
@@ -214,24 +217,35 @@ class Site:
 
     def start(self, role="all", popen=None, **settings):
         """Does not wait. `settings` replace the site's, table by table. By default the state folder is new."""
-        folder = self.folder / f"{role}-{len(self.workers)}"
-        merged = {"state_dir": folder / "state", **self._given, "role": role, **settings}
-        self.workers.append(Worker(folder, merged | {"state_dir": str(merged["state_dir"])}, **(popen or {})))
-        return self.workers[-1]
+        folder = self.folder / f"{role}-{next(self._numbers)}"
+        merged = {"state_dir": folder / "state", **self.given, "role": role, **settings}
+        worker = Worker(folder, merged | {"state_dir": str(merged["state_dir"])}, **(popen or {}))
+        self.workers.append(worker)
+        return worker
 
     def send(self, kind, records, key=None, partition=-1, partitioner="murmur2_random"):
         """Returns once Kafka has them. Dicts go as JSON, keyed by their field `key`; bytes and None go as they are."""
-        if partitioner not in self._producers:
+        if (user := (partitioner, threading.get_ident())) not in self._producers:
             config = {"partitioner": partitioner, "enable.idempotence": True, "message.max.bytes": 10_000_000}
-            self._producers[partitioner] = Producer(self.client | config | {"sticky.partitioning.linger.ms": 0})
-        producer, outcomes = self._producers[partitioner], []
-        for count, record in enumerate(records, 1):
+            config |= {"sticky.partitioning.linger.ms": 0, "topic.metadata.refresh.interval.ms": 1000}
+            self._producers[user] = Producer(self.client | config)
+        producer, outcomes = self._producers[user], []
+        for number, record in enumerate(records, 1):
             value, name = (json.dumps(record), key and str(record[key])) if isinstance(record, dict) else (record, None)
             producer.produce(self.settings.topic(kind), value, name, partition, lambda error, _: outcomes.append(error))
-            if count % 50_000 == 0:
+            if number % 50_000 == 0:
                 producer.flush(PATIENCE)
         assert producer.flush(PATIENCE) == 0
         assert not any(outcomes), next(filter(None, outcomes))
+
+    def partitions(self, kind):
+        topic = self.settings.topic(kind)
+        return sorted(self._inspector("read_uncommitted").list_topics(topic, timeout=30).topics[topic].partitions)
+
+    def offsets(self, kind, isolation="read_uncommitted", partition=0):
+        """The first offset and the end, which for read_committed is where the first open transaction starts."""
+        place = TopicPartition(self.settings.topic(kind), partition)
+        return self._inspector(isolation).get_watermark_offsets(place, 30)
 
     def reader(self, kind):
         if kind not in self._readers:
@@ -250,5 +264,10 @@ class Site:
     def decisions(self, at_least=0):
         return [json.loads(record.value()) for record in self.read("decisions", at_least)]
 
+    def _inspector(self, isolation):
+        if (user := (isolation, threading.get_ident())) not in self._inspectors:
+            self._inspectors[user] = Consumer(self.client | {"group.id": "inspector", "isolation.level": isolation})
+        return self._inspectors[user]
+
     def log_tails(self):
-        return "\n".join(f"{worker.log_file}:\n{worker.log()[-2000:]}" for worker in self.workers[-4:])
+        return "\n".join(f"---\n{worker.log()[-2000:]}" for worker in self.workers[-4:])

@@ -1,6 +1,7 @@
 """Client settings, and the one error that Kafka trouble becomes."""
 
 import logging
+import math
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -25,10 +26,29 @@ class Unreachable(KafkaTrouble):
     """No broker answers, or none lets us in."""
 
 
+class _Throttle(logging.Filter):
+    """Passes one line of a kind in ten seconds. Without a broker, the clients write a hundred a second."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._passed_at: dict[str, float] = {}
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        kind = f"{record.levelname} {record.getMessage().partition(' ')[0]}"
+        if record.levelno > logging.DEBUG and record.created - self._passed_at.get(kind, -math.inf) < PATIENCE:
+            return False
+        self._passed_at[kind] = record.created
+        return True
+
+
+_client_log = log.getChild("client")
+_client_log.addFilter(_Throttle())
+
+
 def client_config(settings: Settings) -> dict[str, Any]:
     """What every client needs to reach the cluster."""
     passed = {name if "." in name else name.replace("_", "."): value for name, value in settings.kafka.items()}
-    config = {"client.id": "fraud-worker", "reconnect.backoff.max.ms": 1000, "logger": log, **passed}
+    config = {"client.id": "fraud-worker", "reconnect.backoff.max.ms": 1000, "logger": _client_log, **passed}
     if settings.brokers:
         config["bootstrap.servers"] = settings.brokers
     if not config.get("bootstrap.servers"):

@@ -95,6 +95,7 @@ class LearningLoop:
             if progress.due():
                 log.info("rebuilding the ledger", extra={"rows": len(ledger), "blocks_left": follower.lag("examples")})
         follower.leave("verdicts")
+        log.info("rebuilt the ledger", extra={"rows": len(ledger)})
         serving = catalog.best(self._learner.layout, follow_pin=False)[0].serving
         if latest := next(catalog.manifests(follow_pin=False), None):
             serving = replace(serving, sequence=latest.sequence + 1)

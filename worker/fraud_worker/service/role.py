@@ -76,8 +76,9 @@ class Role:
                     with as_trouble():
                         session()
                 except (KafkaTrouble, OSError) as trouble:
-                    log.warning("starting over", extra={"role": self.readings.role, "cause": str(trouble)})
-                    self.readings.trouble = str(trouble)
+                    cause = f"cannot use the state folder: {trouble}" if isinstance(trouble, OSError) else str(trouble)
+                    log.warning("starting over", extra={"role": self.readings.role, "cause": cause})
+                    self.readings.trouble = cause
                     self.readings.add("fraud_restarts_total", 1, self.readings.role)
                     longest = _LONGEST_PAUSE if isinstance(trouble, OSError) else 2.0
                     pause = 0.0 if time.monotonic() - began > 60 else min(2 * pause + 0.1, longest)
