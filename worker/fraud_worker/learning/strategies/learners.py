@@ -24,9 +24,10 @@ def forest(sample: Sample, rng: Random, trees: int, extra: bool = False) -> Mode
 
 def logistic(sample: Sample, strength: float = 60.0) -> Model:
     """Ridge logistic regression on the scaled columns. The raw score is its log-odds."""
-    classifier = LogisticRegression(C=1 / strength, max_iter=60, tol=1e-4 * min(1, 10 / sample.ratio))
+    classifier = LogisticRegression(max_iter=60, tol=1e-4 * min(1, 10 / sample.ratio))
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        classifier.fit(sample.scaled, sample.labelled, sample_weight=sample.weight)
+        # Lighter rows are a stronger penalty, whose own parameter is named differently from release to release.
+        classifier.fit(sample.scaled, sample.labelled, sample_weight=sample.weight / strength)
     return export_linear(classifier, sample.scaling)
 
 
