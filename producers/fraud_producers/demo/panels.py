@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from rich.console import ConsoleDimensions, Group, RenderableType
 from rich.layout import Layout
+from rich.padding import Padding
 from rich.progress_bar import ProgressBar
 from rich.rule import Rule
 from rich.table import Column, Table
@@ -29,15 +30,15 @@ def screen(story: Story, progress: Progress, size: ConsoleDimensions) -> Rendera
     attack = "has begun" if progress.now >= story.attack else f"comes on {story.moment(story.attack)}"
     top = Group(
         _line(f"fraud-demo  {story.moment(progress.now)}  {_traffic(progress)}", "bold"),
-        ProgressBar(story.rows, progress.board.decided),
-        _heading(f"The truth over time, and in the last {_RECENT / HOUR:.0f} hours. A new attack {attack}"),
+        Padding(ProgressBar(story.rows, progress.board.decided), 0),
+        _heading(f"The truth: last {_RECENT / HOUR:.0f} hours, and over time. A new attack {attack}"),
         _curves(story, progress, size.width),
     )
     refits = [_line(refit_line(refit)) for refit in reversed(progress.refits[-5:])]
     layout, middle = Layout(), Layout(size=7)
     middle.split_row(
         Layout(Group(_heading("The worker's gauges"), _gauges(progress), _line(_window(story, progress), "dim"))),
-        Layout(Group(_heading("Model refreshes"), *refits)),
+        Layout(Padding(Group(_heading("Model refreshes"), *refits), (0, 0, 0, 2))),
     )
     alerts = [line for alert in reversed(progress.board.alerts) for line in _alert_lines(alert)]
     layout.split_column(
@@ -72,7 +73,7 @@ def summary(story: Story, progress: Progress, with_curves: bool) -> RenderableTy
 
 
 def settings_line() -> str:
-    return f"Worker settings, otherwise defaults: {'; '.join(as_toml(WORKER_SETTINGS))}"
+    return f"Worker settings: {'; '.join(as_toml(WORKER_SETTINGS))}"
 
 
 def status_line(progress: Progress) -> str:
@@ -109,7 +110,11 @@ def _recent(progress: Progress) -> Truth:
 
 def _curves(story: Story, progress: Progress, width: int) -> Table:
     edges = np.linspace(story.start, story.end, min(max(width - 24, 8), _MOST_STEPS) + 1)
-    steps = [(progress.board.truth(start, end), end > story.attack) for start, end in pairwise(edges)]
+    steps = [
+        (progress.board.truth(min(start, end - _RECENT), end), end > story.attack)
+        for start, end in pairwise(edges)
+        if start < progress.now
+    ]
     table, recent = Table.grid(Column(), Column(justify="right", width=4), Column(), padding=(0, 2)), _recent(progress)
     for figure, name in _CURVES.items():
         bars = ((_bar(getattr(truth, figure)), "magenta" if attacked else "cyan") for truth, attacked in steps)

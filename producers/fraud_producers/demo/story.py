@@ -5,9 +5,11 @@ from fraud_worker.durations import DAY, HOUR, describe_duration
 
 RATE = 2000
 """Transactions in a second, while the worker keeps up."""
+_REPORT_SHARE = 0.5
 WORKER_SETTINGS = {
     "fields.numeric": SIMULATOR_FIELDS.numeric,
     "fields.categorical": SIMULATOR_FIELDS.categorical,
+    "labels.frequency": _REPORT_SHARE,
     "learning.quality_window": "2d",
 }
 _CARDS = 4000
@@ -20,7 +22,13 @@ class Story:
     def __init__(self, duration: float, seed: int) -> None:
         self.rows = round(duration * RATE)
         span = self.rows / Scenario(cards=_CARDS).rate
-        self.scenario = Scenario(seed=seed, cards=_CARDS, new_attack_at=span * _BEFORE_ATTACK // HOUR * HOUR)
+        self.scenario = Scenario(
+            seed=seed,
+            cards=_CARDS,
+            fraud_share=0.02,
+            report_share=_REPORT_SHARE,
+            new_attack_at=span * _BEFORE_ATTACK // HOUR * HOUR,
+        )
         self.start, self.attack = self.scenario.start, self.scenario.cue(self.scenario.new_attack_at)
         self.end = self.start + span
         """Roughly, as the traffic ends after a number of rows."""
@@ -44,5 +52,5 @@ class Story:
         shortest, longest = map(describe_duration, scenario.delay)
         return (
             f"{scenario.cards:,} simulated cards, {scenario.fraud_share:.0%} fraud. The worker hears of "
-            f"{scenario.report_share:.0%} of the frauds, {shortest} to {longest} late, and never sees the truth."
+            f"{scenario.report_share:.0%} of the frauds, {shortest} to {longest} late, and is told that share. It never sees the truth."
         )

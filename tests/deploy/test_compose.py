@@ -1,0 +1,99 @@
+"""What can be checked of the compose file without a container engine."""
+
+import os
+import re
+import socket
+import subprocess
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+import yaml
+
+from fraud_worker.settings import Settings
+from tests.support.broker import local_kafka
+from tests.support.worker import Site, wait_for
+
+
+def test_images_are_pinned_and_ports_are_on_loopback(root, services):
+    images = [service["image"] for service in services.values() if "image" in service]
+    images += re.findall(r"^FROM (\S+:\S+)", (root / "Dockerfile").read_text(), re.MULTILINE)
+    assert len(images) == 4
+    assert all(re.search(r":v?\d+\.\d+\.\d+", image) for image in images)
+    for service in services.values():
+        assert all(port.startswith("127.0.0.1:") for port in service.get("ports", []))
+
+
+def test_secrets_have_no_default(services):
+    assert services["grafana"]["environment"]["GF_SECURITY_ADMIN_PASSWORD"].startswith("${GRAFANA_PASSWORD:?")
+    for name in ("scorer", "learner"):
+        assert services[name]["environment"]["FRAUD_HASH_KEY"].startswith("${FRAUD_HASH_KEY:?")
+
+
+def test_scorers_can_be_scaled_and_prometheus_looks_for_every_worker(root, services):
+    assert not {"ports", "container_name"} & set(services["scorer"])
+    [job] = yaml.safe_load((root / "deploy/prometheus/prometheus.yml").read_text())["scrape_configs"]
+    [discovery] = job["dns_sd_configs"]
+    workers = {name for name, service in services.items() if service.get("command", [])[:1] == ["fraud-worker"]}
+    assert (set(discovery["names"]), discovery["port"]) == (workers, Settings().metrics_port)
+
+
+def test_mounted_folders_exist(root, services):
+    sources = [volume.split(":")[0] for service in services.values() for volume in service.get("volumes", [])]
+    folders = [root / source for source in sources if source.startswith(".")]
+    assert folders and all(map(Path.is_dir, folders))
+
+
+def free_ports(count):
+    with ExitStack() as stack:
+        return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
+
+
+def test_its_commands_and_health_checks_work_on_a_broker_with_its_settings(root, services, tmp_path):
+    *listeners, scorer_port, learner_port = free_ports(5)
+    addresses = {old: f"127.0.0.1:{new}" for old, new in zip(("9092", "19092", "9093"), listeners, strict=True)}
+
+    def local(value):
+        """Moves a container's addresses, paths and secrets to this machine's loopback and folders."""
+        text = re.sub(r"[\w.]*:(\d+)", lambda match: addresses.get(match[1], match[0]), str(value))
+        text = re.sub(r"\$\{.*\}", "a secret for this test", text)
+        return text.replace("/etc/fraud", str(root / "deploy/worker")).replace(
+            "/var/lib/kafka/data", f"{tmp_path}/logs"
+        )
+
+    def command(words):
+        return [Path(sys.executable).with_name(words[0]), *map(local, words[1:])]
+
+    def start(name, **extra):
+        environment = {key: local(value) for key, value in services[name]["environment"].items()}
+        with (tmp_path / name).open("w") as log:
+            process = subprocess.Popen(
+                command(services[name]["command"]), env=os.environ | environment | extra, cwd=tmp_path, stderr=log
+            )
+        stack.callback(process.wait)
+        stack.callback(process.kill)
+        return process
+
+    def healthy(name, port):
+        assert processes[name].poll() is None, (tmp_path / name).read_text()
+        check = [word.replace("9108", str(port)) for word in services[name]["healthcheck"]["test"][1:]]
+        return not subprocess.run(command(check), env={"no_proxy": "*"}, capture_output=True).returncode
+
+    properties = {
+        name.removeprefix("KAFKA_").lower().replace("_", "."): local(value)
+        for name, value in services["kafka"]["environment"].items()
+    }
+    ports = {"scorer": scorer_port, "learner": learner_port}
+    with ExitStack() as stack:
+        kafka = local_kafka(tmp_path, listeners[0], properties).start()
+        stack.callback(kafka.kill)
+        processes = {name: start(name, FRAUD_METRICS_PORT=str(port)) for name, port in ports.items()}
+        wait_for(lambda: all(healthy(*it) for it in ports.items()), "the health checks")
+        processes["simulator"] = start("simulator")
+        # Read through the listener that the host is given; the services use the other.
+        with Site(kafka.brokers, "fraud.", tmp_path) as site:
+            assert len({decision["transaction_id"] for decision in site.decisions(50)}) >= 50
+            assert site.read("dead_letters") == []
+        for process in processes.values():
+            process.terminate()
+        assert [process.wait(30) for process in processes.values()] == [0, 0, 0]
