@@ -7,10 +7,11 @@ import pytest
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
-from fraud_worker.learning.calibration import fit_curve, fraud_probability
+from fraud_worker.learning.calibration import fit_curve
 from fraud_worker.learning.cutoffs import best_f1_cutoff, precision_cutoff
 from fraud_worker.learning.fitting import TrainingSet, fit
 from fraud_worker.learning.folds import assign_folds
+from fraud_worker.models.serving import fraud_probability
 from tests.strategies.frauds import CATEGORICAL, payments, training_set
 
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from fraud_worker.arrays import Floats
 from fraud_worker.blocks import Columns
-from fraud_worker.durations import DAY
 from fraud_worker.features.layout import Layout
 from fraud_worker.learner import signals
 from fraud_worker.learner.label_book import LabelBook, ruling
@@ -114,8 +114,7 @@ class Learner:
         rows = self._sample(self.settings.learning.sample_rows, self._horizon_start, features=True)
         if not len(rows["id"]):
             return None
-        burst, changed = self.label_burst(), self.schedule.labels_changed
-        suspect_since = self.now - DAY if burst and burst >= signals.UNUSUAL_BURST else None
+        suspect_since, changed = signals.unusual_delivery(self._report_times, self.now), self.schedule.labels_changed
         frauds = np.count_nonzero(ruling(rows) == FRAUD)
         self.schedule.start(self.now, np.ptp(rows["time"]), len(self.ledger), int(frauds))
         self._last_number += 1
@@ -148,8 +147,12 @@ class Learner:
         return signals.feature_signals(sample, self.layout, self.ledger.clock)
 
     def label_burst(self) -> float | None:
+        return signals.label_burst(self._report_times, self.now)
+
+    @property
+    def _report_times(self) -> Floats:
         rows = self.book.table.rows
-        return signals.label_burst(rows["reported_at"][rows["report"] == FRAUD], self.now)
+        return np.asarray(rows["reported_at"][rows["report"] == FRAUD])
 
     @property
     def _horizon_start(self) -> float:

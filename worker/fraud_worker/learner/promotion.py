@@ -56,17 +56,15 @@ def _worse_on_new_labels(held_out: HeldOut, serving: BoundServing, incumbent: Ve
 
 
 def _worse_on_old_labels(held_out: HeldOut, incumbent: Version, suspect_since: float) -> str | None:
-    """A wrong delivery of labels flatters a model that has learned it, so judge without that delivery too."""
-    rows = ~(held_out.known_at > suspect_since)
-    count = np.count_nonzero(held_out.data.labelled[rows])
-    if not count or incumbent.held_out_precision is None:
+    """A wrong delivery of labels flatters a model that has learned it, so judge as if it had not come."""
+    known, rival = held_out.known_at < suspect_since, incumbent.held_out_precision
+    if not known.any() or rival is None:
         return None
-    if _clearly_below(
-        own := held_out.average_precision(held_out.scores[rows], rows), incumbent.held_out_precision, count
-    ):
+    own = float(average_precision_score(known, held_out.scores, sample_weight=held_out.data.weight))
+    if _clearly_below(own, rival, np.count_nonzero(known)):
         return (
-            f"on the labels from before an unusual burst its average precision is {own:.3f}, "
-            f"against the serving model's {incumbent.held_out_precision:.3f}"
+            f"on the labels from before an unusual delivery its average precision is {own:.3f}, "
+            f"against the serving model's {rival:.3f}"
         )
     return None
 

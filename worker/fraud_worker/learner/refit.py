@@ -11,7 +11,7 @@ from fraud_worker.durations import DAY
 from fraud_worker.features.layout import Layout
 from fraud_worker.learner.promotion import HeldOut, reason_to_turn_down
 from fraud_worker.learner.samples import as_evidence
-from fraud_worker.learning.cutoffs import best_f1_cutoff, precision_cutoff
+from fraud_worker.learning.cutoffs import best_f1_cutoff, expected_f1_cutoff, precision_cutoff
 from fraud_worker.learning.fitting import TrainingSet, fit
 from fraud_worker.learning.label_frequency import LabelFrequency
 from fraud_worker.learning.pu_weights import pu_weights
@@ -38,7 +38,7 @@ class RefitJob:
     """The version that fitted the serving ensemble."""
     labels_changed: bool
     suspect_since: float | None
-    """When an unusual burst of labels began."""
+    """When an unusually large delivery of labels began."""
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,12 @@ def _batch_model(
         # No more than all of the top scores can be fraud, so the best ranking so far gives the best lower bound.
         frequency = max(top_share(fitted.held_out, data.labelled, data.weight), frequency * (known.basis != "none"))
     scores = fraud_probability(fitted.held_out, frequency)
-    return Part(fitted.model, layout.ids, frequency, _cutoff(scores, data, frequency, settings)), scores
+    alerts = settings.alerts
+    if alerts.precision:
+        cutoff = _cutoff(scores, data, frequency, settings)
+    else:
+        cutoff = expected_f1_cutoff(scores, data.weight, alerts.max_share)
+    return Part(fitted.model, layout.ids, frequency, cutoff), scores
 
 
 def _cutoff(scores: Floats32, data: TrainingSet, frequency: float, settings: Settings) -> float:

@@ -16,6 +16,7 @@ from fraud_worker import blocks
 from fraud_worker.arrays import Array, Hashes, Ints
 from fraud_worker.blocks import Columns
 from fraud_worker.errors import CorruptData
+from fraud_worker.messages.row_blocks import MODELS
 
 ALERTED, SUSPECT, PLAIN = STRATA = range(3)
 _SUSPECT_SCORE = 0.02
@@ -24,7 +25,9 @@ _LENGTH = struct.Struct("<Q")
 
 
 def strata_of(rows: Columns) -> Array:
-    return np.where(rows["alerts"], ALERTED, np.where(rows["scores"][:, 0] >= _SUSPECT_SCORE, SUSPECT, PLAIN))
+    # A challenger must not change what the other models are trained on.
+    alerted = rows["alerts"] & ((1 << MODELS.index("challenger")) - 1)
+    return np.where(alerted, ALERTED, np.where(rows["scores"][:, 0] >= _SUSPECT_SCORE, SUSPECT, PLAIN))
 
 
 def id_bound(share: float) -> np.uint64:

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fraud_worker.arrays import Floats, Floats32
+from fraud_worker.arrays import Bools, Floats, Floats32
 from fraud_worker.blocks import Columns
-from fraud_worker.durations import DAY
+from fraud_worker.durations import DAY, HOUR
 from fraud_worker.features.layout import Layout
 
 DRIFT_SPAN = 8 * DAY
-UNUSUAL_BURST = 2.0
+_UNUSUAL_BURST = 2.0
 _LEAST_ROWS = 200
 _BINS = 10
 
@@ -41,13 +41,25 @@ def feature_signals(sample: Columns, layout: Layout, now: float) -> FeatureSigna
 
 def label_burst(reported_at: Floats, now: float) -> float | None:
     """The last day's fraud reports over those of a busy day in the four weeks before. None for the first three days."""
+    usual = _busy_day(reported_at, now)
+    return usual and int(np.count_nonzero(reported_at > now - DAY)) / usual
+
+
+def unusual_delivery(reported_at: Floats, now: float) -> float | None:
+    """The start of an hour in the last day that alone brought a burst. A new attack's reports trickle in instead."""
+    usual, times = _busy_day(reported_at, now), np.sort(reported_at[reported_at > now - DAY])
+    within_hour = np.searchsorted(times, times + HOUR) - np.arange(len(times))
+    return float(times[within_hour.argmax()]) if usual and within_hour.max(initial=0) > _UNUSUAL_BURST * usual else None
+
+
+def _busy_day(reported_at: Floats, now: float) -> float | None:
     days_ago = (np.maximum(now - reported_at, 0) // DAY).astype(int)
-    counts = np.bincount(np.minimum(days_ago, 29))[:-1]
+    counts = np.bincount(np.minimum(days_ago, 29))[1:-1]
     # A busy day, as deliveries may be weekly; and a few more, so that a small feed's noise is no burst.
-    return float(counts[0] / (np.quantile(counts[1:], 0.9) + 10)) if len(counts) > 3 else None
+    return float(np.quantile(counts, 0.9) + 10) if len(counts) >= 3 else None
 
 
-def _stability_index(values: Floats32, weight: Floats, recent: np.typing.NDArray[np.bool_], categorical: bool) -> float:
+def _stability_index(values: Floats32, weight: Floats, recent: Bools, categorical: bool) -> float:
     known = ~np.isnan(values)
     if categorical:
         bins = np.nan_to_num(values).astype(int) % 31

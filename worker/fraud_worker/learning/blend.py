@@ -6,7 +6,9 @@ from fraud_worker.arrays import Array, Floats
 
 _HALF_LIFE = 50
 """In confirmed frauds."""
-_LEAST, _MOST = 0.01, 4.0
+_LEAST, _MOST = 0.002, 4.0
+_LUCKY_FRAUDS = 2.0
+"""Any learner explains about this many by chance."""
 _ROUNDS = 20
 
 
@@ -31,7 +33,9 @@ class Blend:
         base, added = self._frauds[:, 0] + 1e-4, (1 - self._frauds[:, :1]) * self._frauds[:, 1:]
         age = np.maximum(np.arange(len(base))[::-1] - new_frauds + 1, 0)
         recency = 0.5 ** (age / _HALF_LIFE) * max(new_frauds / max(len(base), 1), 1)
+        weights = np.maximum(self.weights, 0.05)
         for _ in range(_ROUNDS):
-            explained = (recency / (base + added @ self.weights)) @ added
-            self.weights = np.clip(self.weights * explained / (self._expected + 1), _LEAST, _MOST)
+            explained = weights * ((recency / (base + added @ weights)) @ added)
+            weights = explained / (self._expected + 1)
+        self.weights = np.clip((explained - _LUCKY_FRAUDS) / (self._expected + 1), _LEAST, _MOST)
         self._expected *= 0.5 ** (new_frauds / _HALF_LIFE)

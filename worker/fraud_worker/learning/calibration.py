@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
-from fraud_worker.arrays import Array, Bools, Floats
+from fraud_worker.arrays import Bools, Floats
 from fraud_worker.models.members import Curve
 
 _KNOTS = 48
@@ -50,12 +50,6 @@ def open_ended(knots: Floats, log_odds: Floats, rise: float = 0.1) -> Curve:
     reach = np.ptp(knots) / 8 * (2.0**steps - 1)
     raw = np.r_[knots[0] - reach[::-1], knots, knots[-1] + reach]
     return Curve.through(raw, np.r_[log_odds[0] - rise * steps[::-1], log_odds, log_odds[-1] + rise * steps])
-
-
-def fraud_probability(scores: Array, frequency: float) -> Floats:
-    """P(labelled) over the label frequency, bent smoothly under 1 instead of clipped, which would tie the top."""
-    ratio = np.asarray(scores, np.float64) / frequency
-    return np.where(ratio <= 0.9, ratio, 1 - 0.01 / np.maximum(ratio - 0.8, 0.1))
 
 
 def _position(scores: Floats, rarity: Floats) -> Floats:

@@ -35,6 +35,11 @@ def best_f1_cutoff(scores: Array, labelled: Array, weight: Array, frequency: flo
     return float(cuts.score[np.searchsorted(np.cumsum(votes), votes.sum() / 2)])
 
 
+def expected_f1_cutoff(probabilities: Array, weight: Array, max_share: float) -> float:
+    """For calibrated scores. Each row counts as its chance of fraud, which is steadier than a few dozen labels."""
+    return best_f1_cutoff(probabilities, probabilities, weight, 1.0, max_share)
+
+
 def precision_cutoff(
     scores: Array, labelled: Array, weight: Array, frequency: float, target: float, max_share: float
 ) -> float:

@@ -10,11 +10,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fraud_worker.arrays import Array, Bools, Floats
 from fraud_worker.errors import UserError
-from fraud_worker.learning.calibration import fraud_probability
-from fraud_worker.learning.cutoffs import best_f1_cutoff
+from fraud_worker.learning.cutoffs import expected_f1_cutoff
 from fraud_worker.learning.fitting import TrainingSet, fit
 from fraud_worker.learning.strategies import Choices, check_strategy
 from fraud_worker.learning.top_share import top_share
+from fraud_worker.models.serving import fraud_probability
 
 _INPUT: dict[str, Any] = {"dtype": np.float32, "order": "C", "ensure_all_finite": "allow-nan"}
 
@@ -65,15 +65,14 @@ class PUEnsemble(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.model_ = fitted.model
         self.label_frequency_ = self.label_frequency or top_share(fitted.held_out, labelled, weight)
         held_out = fraud_probability(fitted.held_out, self.label_frequency_)
-        # Each row counts as its calibrated chance of fraud, which is steadier than a few dozen labels.
-        self.threshold_ = best_f1_cutoff(held_out, held_out, weight, 1.0, self.max_share)
+        self.threshold_ = expected_f1_cutoff(held_out, weight, self.max_share)
         return self
 
     def predict_proba(self, X: Any) -> Floats:
         """The second column is the probability of fraud, labelled or not."""
         check_is_fitted(self)
         scores = self.model_.predict(validate_data(self, X, reset=False, **_INPUT))
-        fraud = fraud_probability(scores, self.label_frequency_)
+        fraud = fraud_probability(scores, self.label_frequency_).astype(np.float64)
         return np.column_stack([1 - fraud, fraud])
 
     def predict(self, X: Any) -> Array:

@@ -30,8 +30,11 @@ class Logistic:
         self.river = river_linear.LogisticRegression(optim.SGD(step), intercept_lr=0.02)
 
     def learn(self, encoded: Floats32, fraud: Bools) -> None:
+        _learn_each(self.river, self.prepare(encoded), fraud)
+
+    def prepare(self, encoded: Floats32) -> Array:
         # Scaling also removes NaN, of which one would ruin the weights for good.
-        _learn_each(self.river, self._scaling.apply(encoded), fraud)
+        return self._scaling.apply(encoded)
 
     def export(self) -> Model:
         learned = self.river.weights

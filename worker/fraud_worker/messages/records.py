@@ -105,7 +105,7 @@ class RecordReader:
             name: schema.typed_dict_field(kind, validation_alias=_paths(name))
             for name, kind in (lenient | dict(required)).items()
         }
-        validator = SchemaValidator(schema.typed_dict_schema(fields), {"cache_strings": "keys", "loc_by_alias": False})
+        validator = SchemaValidator(schema.typed_dict_schema(fields), {"cache_strings": "keys"})
         self._validate = validator.validate_json
         self._size_limit = size_limit
 
@@ -135,6 +135,7 @@ def _explain(error: ValidationError) -> Rejection:
     first = error.errors(include_url=False, include_input=False, include_context=False)[0]
     if not first["loc"]:
         return Rejection("not_json", f"not a JSON object in UTF-8, nested at most 200 deep: {first['msg']}")
+    field = ".".join(map(str, first["loc"]))
     if first["type"] == "missing":
-        return Rejection("missing_field", f"{first['loc'][0]}: is missing")
-    return Rejection("bad_field", f"{first['loc'][0]}: {first['msg'].removeprefix('Value error, ')}")
+        return Rejection("missing_field", f"{field}: is missing")
+    return Rejection("bad_field", f"{field}: {first['msg'].removeprefix('Value error, ')}")

@@ -18,6 +18,7 @@ _NOW, _FIRST, _TOTAL, _SEEN = range(4)
 _ALERTS, _ANOMALIES, _COUNTS = _SEEN + _HOURS, _SEEN + 2 * _HOURS, _SEEN + 3 * _HOURS
 _ROWS_PER_CUT = 256
 _ANOMALY_OVERDRAFT = 1.08
+_MOST_EXTRA = 4.0
 
 
 class Limits(NamedTuple):
@@ -54,11 +55,14 @@ def choose_alerts(
     levels: Array,
     tie_breaks: Floats,
     wanted: Bools,
-    unusual: Bools,
+    strangeness: Floats,
     alerts: Array,
     limits: Limits,
 ) -> None:
-    """Add to the rules' `alerts` those `wanted` and `unusual` rows that the limits allow."""
+    """Add to the rules' `alerts` those `wanted` or strange rows that the limits allow.
+
+    `strangeness` is how often a row's rarity doubles that of the anomaly cutoff. It is negative below the cutoff.
+    """
     cut, cut_at = 0.0, -_ROWS_PER_CUT
     for row in range(len(time)):
         card = cards[row]
@@ -69,7 +73,7 @@ def choose_alerts(
                 cut, cut_at = _cut(pacing, min(limits.share, _affordable_share(pacing, time[row], limits))), row
             if wanted[row] and levels[row] + tie_breaks[row] >= cut:
                 alerts[row] = MODEL_ALERT
-            elif unusual[row] and _has_reserve(pacing, limits):
+            elif strangeness[row] >= 0 and _has_reserve(pacing, strangeness[row], limits):
                 alerts[row] = ANOMALY_ALERT
         _note(pacing, records, card, time[row], levels[row], alerts[row])
         if alerts[row] and limits.budget < np.inf:
@@ -161,10 +165,12 @@ def _cut(pacing: Floats, share: float) -> float:
 
 
 @kernel
-def _has_reserve(pacing: Floats, limits: Limits) -> bool:
-    """The reserve is hourly, so that it lasts the night, and is at least one alert."""
+def _has_reserve(pacing: Floats, strangeness: float, limits: Limits) -> bool:
+    """The reserve is hourly, so that it lasts the night, and is at least one alert. Far stranger rows get a few more."""
     hour = int(pacing[_NOW])
     if limits.budget < np.inf and _spent_today(pacing, limits.budget) + 1 > _ANOMALY_OVERDRAFT * limits.budget:
         return False
     reserve = limits.anomaly_share * _sum_hours(pacing, _ALERTS, hour - 23, hour + 1) / 12
-    return bool(pacing[_ANOMALIES + hour % _HOURS] < max(reserve, 1.0))
+    return bool(
+        pacing[_ANOMALIES + hour % _HOURS] < max(reserve, 1.0) + int(min(strangeness, _MOST_EXTRA, limits.budget / 100))
+    )

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fraud_worker.arrays import Array, Bools, Floats, Floats32, Ints
+from fraud_worker.arrays import Array, Bools, Floats, Floats32, Ints, kernel
 from fraud_worker.messages.decisions import APPROVE, DECLINE, REVIEW
 from fraud_worker.messages.hashing import lottery
 from fraud_worker.messages.transactions import Transactions
@@ -47,10 +47,14 @@ class Policy:
         declining &= forced < 0
         free = (forced < 0) & ~declining
         wanted = free & self._wanted(serving, score, batch.amount)
-        unusual = free & (scores["anomaly"] >= serving.parts["anomaly"].cutoff) & (settings.anomaly_share > 0)
+        strangeness = _strangeness(
+            scores["anomaly"], serving.parts["anomaly"].cutoff, free & (settings.anomaly_share > 0)
+        )
         alert, level = (forced == REVIEW) * np.uint8(RULE_ALERT), score_levels(score)
         ties, limits = lottery(batch.id, _TIE_BREAK), self._limits(serving)
-        choose_alerts(state.pacing, state.entities.records, cards, time, level, ties, wanted, unusual, alert, limits)
+        choose_alerts(
+            state.pacing, state.entities.records, cards, time, level, ties, wanted, strangeness, alert, limits
+        )
         let_through = declining & (lottery(batch.id, _LET_THROUGH) < settings.let_through_share)
         decision = np.where(alert, np.int8(REVIEW), np.int8(APPROVE))
         decision[(declining & ~let_through) | (forced == DECLINE)] = DECLINE
@@ -76,3 +80,12 @@ class Policy:
         else:
             share = settings.max_share if serving.trained else min(settings.max_share, COLD_ALERT_SHARE)
         return Limits(share, settings.budget or np.inf, settings.card_period or 0.0, settings.anomaly_share)
+
+
+@kernel
+def _strangeness(scores: Floats32, cutoff: float, eligible: Bools) -> Floats:
+    doublings = np.full(len(scores), -1.0)
+    for row in range(len(scores)):
+        if eligible[row] and scores[row] >= cutoff:
+            doublings[row] = np.log2(scores[row] / (1.0 - scores[row]) * (1.0 - cutoff) / cutoff)
+    return doublings

@@ -84,13 +84,19 @@ def _from_file(config: Path | None) -> dict[str, Any]:
         raise UserError(f"{config} is not valid TOML: {error}") from None
 
 
+class _VariableSource(EnvSettingsSource):
+    def _load_env_vars(self) -> Mapping[str, str | None]:
+        ours = {name: value for name, value in os.environ.items() if name.startswith("FRAUD_") and value}
+        ours = {name: value for name, value in ours.items() if not _SERVICE_LINK.fullmatch(f"{name}={value}")}
+        for name in ours:
+            if name.removeprefix("FRAUD_").split("__")[0].lower() not in Settings.model_fields:
+                raise UserError(f"bad setting: the variable {name} names no setting")
+        return {name.lower(): value for name, value in ours.items()}
+
+
 def _from_variables() -> dict[str, Any]:
-    for name, value in os.environ.items():
-        known = name.removeprefix("FRAUD_").split("__")[0].lower() in Settings.model_fields
-        if name.startswith("FRAUD_") and not known and not _SERVICE_LINK.fullmatch(f"{name}={value}"):
-            raise UserError(f"bad setting: the variable {name} names no setting")
     try:
-        return EnvSettingsSource(_Variables, env_prefix="FRAUD_", env_nested_delimiter="__", env_ignore_empty=True)()
+        return _VariableSource(_Variables, env_prefix="FRAUD_", env_nested_delimiter="__")()
     except SettingsError as error:
         raise UserError(f"bad setting: {error}; lists and tables in variables are JSON") from None
 

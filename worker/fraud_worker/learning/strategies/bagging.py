@@ -18,6 +18,7 @@ from fraud_worker.settings.base import Table
 _HANDFUL = 100
 _FEW = 1000
 _MANY = 5000
+_WIDE = 100
 _SUSPECT_RECALL = 0.3
 _ADOPTED_RECALL = 0.7
 _ADOPTED_PER_FRAUD = 10
@@ -30,11 +31,18 @@ class Options(Table):
 
 def fit(sample: Sample, options: Options, rng: Random) -> list[Model]:
     frauds = sample.known_frauds
-    rows = int(np.clip(8 * frauds, 8000, 25_000))
-    rounds = int(np.clip(np.sqrt(frauds) + 25, 30, 60))
-    first = boosted_trees(sample.thin(rows, rng).at_most(rows), rng, rounds)
+    rich = frauds >= _FEW and sample.table.shape[1] >= _WIDE
+    rows = int(np.clip(8 * frauds, 8000, 40_000 if rich else 25_000))
+    rounds = int(np.clip(np.sqrt(frauds) + 25, 30, 120 if rich else 60))
+    if frauds < _HANDFUL:
+        first = trees = boosted_trees(sample.thin(rows, rng).at_most(rows), rng, rounds)
+    else:
+        # A rough first fit shows which unlabelled rows are worth reading.
+        first = boosted_trees(sample.thin(8000, rng).at_most(rows), rng, rounds=15, rate=0.35)
+        interest = (expit(sample.scores(first)) + 0.01) ** 0.75
+        trees = boosted_trees(sample.thin(rows, rng, interest).at_most(8 * rows), rng, rounds)
     linear = logistic(sample.thin(10_000, rng).at_most(10_000))
-    rivals = [first, linear]
+    rivals = [trees, linear]
     if frauds < _FEW:
         extra = forest(sample.thin(16_000, rng).at_most(2000 + 4 * frauds), rng, trees=20, extra=True)
         rivals.append(extra.linked(Link.LOG))
