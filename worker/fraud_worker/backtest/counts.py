@@ -36,28 +36,29 @@ class RowCounts:
             firsts = (reasons[0] for reasons in scored.decisions.reasons.values())
             self._first_reasons.update(filter(self._rule_reasons.__contains__, firsts))
 
-    def as_json(self) -> dict[str, Any]:
+    def of_rows(self) -> dict[str, Any]:
         return {
             "rows": self._rows,
-            "decided": int(self._decisions.sum()),
-            "decisions": dict(zip(NAMES, self._decisions.tolist(), strict=True)),
-            "decided_by_rule": {name: self._first_reasons[reason] for reason, name in self._rule_reasons.items()},
             "repeats": self._repeats,
             "conflicts": self._conflicts,
             "first_conflicting_ids": self._conflicting_ids,
             "other_events": self._other_events,
         }
 
+    def of_decisions(self) -> dict[str, Any]:
+        return {
+            "decided": int(self._decisions.sum()),
+            "decisions": dict(zip(NAMES, self._decisions.tolist(), strict=True)),
+            "decided_by_rule": {name: self._first_reasons[reason] for reason, name in self._rule_reasons.items()},
+        }
+
 
 def describe_skips(counts: dict[str, Any]) -> list[str]:
     """A sentence for each kind of row that got no decision."""
+    examples = ", ".join(map(repr, counts["first_conflicting_ids"]))
     causes = {
         "repeats": "repeated an earlier row",
-        "conflicts": f"reused an id with other content, such as {', '.join(map(repr, counts['first_conflicting_ids']))}",
+        "conflicts": f"reused an id with other content, such as {examples}",
         "other_events": "had an event type that is not scored",
     }
-    return [
-        f"No decision for {counts[kind]:,} of the rows, which {cause}."
-        for kind, cause in causes.items()
-        if counts[kind]
-    ]
+    return [f"Skipped {counts[kind]:,} of the rows, which {cause}." for kind, cause in causes.items() if counts[kind]]

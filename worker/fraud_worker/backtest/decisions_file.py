@@ -11,6 +11,7 @@ from fraud_worker.messages.decisions import NAMES, Decisions
 
 _GROUP_ROWS = 131_072
 _NAMES = pa.array(NAMES)
+_CODED = pa.dictionary(pa.int32(), pa.string())
 
 
 class DecisionsFile:
@@ -21,13 +22,20 @@ class DecisionsFile:
             {
                 "transaction_id": pa.int64() if integer_ids else pa.string(),
                 "score": pa.float32(),
-                "decision": pa.string(),
-                "model": pa.string(),
+                "decision": _CODED,
+                "model": _CODED,
                 "reasons": pa.list_(pa.string()),
             }
         )
         self._path, self._unfinished = path, path.with_suffix(".unfinished")
-        self._writer = pq.ParquetWriter(self._unfinished, self._schema, use_dictionary=["decision", "model"])
+        # Codes are quick to write. Without the stored schema, readers get plain strings.
+        self._writer = pq.ParquetWriter(
+            self._unfinished,
+            self._schema,
+            use_dictionary=["decision", "model"],
+            write_statistics=False,
+            store_schema=False,
+        )
         self._waiting: list[pa.RecordBatch] = []
         self._rows = 0
 
@@ -36,8 +44,8 @@ class DecisionsFile:
         columns = [
             decisions.ids.cast(self._schema.field("transaction_id").type),
             pa.array(decisions.score),
-            _NAMES.take(decisions.decision),
-            pa.repeat(decisions.model, rows),
+            pa.DictionaryArray.from_arrays(decisions.decision.astype(np.int32), _NAMES),
+            pa.DictionaryArray.from_arrays(np.zeros(rows, np.int32), pa.array([decisions.model])),
             _reasons(decisions.reasons, rows),
         ]
         self._waiting.append(pa.record_batch(columns, schema=self._schema))
@@ -47,7 +55,7 @@ class DecisionsFile:
 
     def _flush(self) -> None:
         if self._rows:
-            self._writer.write_table(pa.Table.from_batches(self._waiting))
+            self._writer.write_table(pa.Table.from_batches(self._waiting).unify_dictionaries().combine_chunks())
         self._waiting, self._rows = [], 0
 
     def __enter__(self) -> Self:

@@ -85,7 +85,7 @@ def _replay(
     labels = {"labels": known, "labels_after_end": len(history.labels) - known, "labelled_frauds": served.labelled}
     return {
         "span": figures.span(history.start, history.end),
-        "counts": counts.as_json() | labels,
+        "counts": counts.of_rows() | counts.of_decisions() | labels,
         "timings": {
             "replay_seconds": seconds,
             "refit_seconds": pipeline.refit_seconds,

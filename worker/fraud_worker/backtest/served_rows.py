@@ -57,7 +57,8 @@ class ServedRows:
         if self.count == self._written:
             return
         rows, ids = blocks.concatenate(self._waiting), pa.chunked_array(self._ids)
-        rows["labelled"], rows["reviewed"] = _among(ids, self._labelled), _among(ids, self._reviewed)
+        place = pc.index_in(ids, self._labelled).fill_null(-1).to_numpy()
+        rows["labelled"], rows["reviewed"] = place >= 0, np.append(self._reviewed, False)[place]
         self.frauds += int(rows.setdefault("fraud", rows["labelled"]).sum())
         self.labelled += int(rows["labelled"].sum())
         self._times.append(np.append(rows["time"][:: self._stride], rows["time"][-1]))
@@ -76,15 +77,11 @@ class ServedRows:
             yield blocks.unpack("served", (self._folder / f"served-{chunk}").read_bytes())[1]
 
 
-def _among(ids: pa.ChunkedArray, chosen: pa.StringArray) -> Bools:
-    return np.asarray(pc.is_in(ids, chosen).to_numpy(), bool)
-
-
-def _labelled_frauds(history: History) -> tuple[pa.StringArray, pa.StringArray]:
-    """The ids that count as fraud at the end, and those among them that had a review."""
+def _labelled_frauds(history: History) -> tuple[pa.StringArray, Bools]:
+    """The ids that count as fraud at the end, and whether each had a review."""
     events: defaultdict[str, list[Event]] = defaultdict(list)
     for label in history.labels:
         events[label.transaction_id].append(Event(label.known_at, label.value, label.source, ""))
     standings = ((id_, Verdict(id_, tuple(sorted(known))).standing(history.end)) for id_, known in events.items())
     frauds = {id_: bool(standing.review) for id_, standing in standings if standing.fraud_since is not None}
-    return pa.array(list(frauds), pa.string()), pa.array([id_ for id_ in frauds if frauds[id_]], pa.string())
+    return pa.array(list(frauds), pa.string()), np.fromiter(frauds.values(), bool)

@@ -24,6 +24,9 @@ BLUE, ORANGE, GREEN, PURPLE, RED, GREY, PALE = (
     "#5b6778",
     "#c5ccd6",
 )
+# For ticks of years, months, days, hours, minutes and seconds; then for the first of each within the next larger.
+_TICKS = ["%Y", "%b", "%b %d", "%H:%M", "%H:%M", "%H:%M:%S"]
+_FIRST_TICKS = ["%Y", "%Y", "%b %d", "%b %d", "%H:%M", "%H:%M"]
 _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "fraud-worker",
@@ -69,8 +72,11 @@ def dates(seconds: Array) -> Floats:
 
 
 def time_axis(axes: Axes, edges: Floats) -> None:
-    locator = AutoDateLocator(minticks=3, maxticks=7)
-    axes.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator, show_offset=False))
+    locator = AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
+    formatter = ConciseDateFormatter(  # type: ignore[no-untyped-call]
+        locator, formats=_TICKS, zero_formats=_FIRST_TICKS, show_offset=False
+    )
+    axes.xaxis.set(major_locator=locator, major_formatter=formatter)
     axes.set_xlim(*dates(edges[[0, -1]]))
     axes.grid(axis="x", visible=False)
 

@@ -1,0 +1,1 @@
+"""Ranks the strategies on the same features, labels and split."""

@@ -1,0 +1,97 @@
+"""Runs the contenders, ranks them and recommends one. The truth is shown, and decides nothing."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+from scipy.special import ndtri
+
+from fraud_worker.arrays import Floats
+from fraud_worker.backtest.compare.judge import Judge, common_frequency, true_figures
+from fraud_worker.backtest.compare.split import Split
+from fraud_worker.backtest.compare.trials import Contender, Trial, run_trial
+from fraud_worker.backtest.figures import Json, rfc3339
+from fraud_worker.errors import UserError
+from fraud_worker.learning.outcomes import is_fraud
+from fraud_worker.settings.learning import Learning
+
+_LEAST_GAIN = 0.01
+_RISK = 0.05
+
+
+def compare(
+    split: Split, contenders: Mapping[str, Contender], current: Learning, starting: Callable[[str], None]
+) -> Json:
+    """Returns what compare.json holds. `starting` is told each contender's name before it is fitted."""
+    trials, failed = _run_all(split, contenders, starting)
+    frequency = common_frequency(split, trials.values())
+    judge = Judge(split, frequency, current.seed)
+    figures = {name: judge.figures(trial) for name, trial in trials.items()}
+    ranks = {name: figures[name]["average_precision"] for name in trials}
+    order = sorted(trials, key=lambda name: -ranks[name][0])
+    ranking = [
+        {
+            "strategy": name,
+            "estimated": {measure: _interval(draws) for measure, draws in figures[name].items()},
+            "gain": _interval(ranks[name] - ranks[current.strategy]) if current.strategy in ranks else None,
+            "true": true_figures(split, trials[name]),
+            "fit_seconds": trials[name].fit_seconds,
+            "score_microseconds": trials[name].score_microseconds,
+        }
+        for name in order
+    ]
+    return {
+        "current": current.strategy,
+        "recommended": recommend({name: ranks[name] for name in order}, current),
+        "ranking": ranking,
+        "failed": failed,
+        "label_frequency": {"value": frequency.working, "basis": "stated" if split.stated else "top scores"},
+        "split": {
+            "at": rfc3339(split.at),
+            "training_frauds": int(split.train.labelled.sum()),
+            "test_frauds": int(is_fraud(split.evidence).sum()),
+            "test_transactions": round(split.test["weight"].sum()),
+        },
+        "counts": split.counts,
+    }
+
+
+def recommend(ranks: Mapping[str, Floats], current: Learning) -> Json:
+    """`ranks` holds each average precision and its paired draws, best first.
+
+    The bar rises with the number of rivals, since the best of many equals leads by luck.
+    """
+    name = current.strategy
+    if name not in ranks:
+        name, reason = next(iter(ranks)), f"{name} failed, so take the best of the rest."
+    else:
+        errors = ndtri(1 - _RISK / max(len(ranks) - 1, 1))
+        gains = {rival: draws - ranks[name] for rival, draws in ranks.items()}
+        better = [rival for rival, gain in gains.items() if gain[0] > max(errors * gain[1:].std(), _LEAST_GAIN)]
+        reason = f"No strategy is clearly better than {name}, so keep it."
+        if better:
+            name, reason = better[0], f"{better[0]} is clearly better than {name} on these labels."
+    # Options belong to one strategy.
+    options = "options = {}\n" if name != current.strategy and current.options else ""
+    return {"strategy": name, "reason": reason, "setting": f'[learning]\nstrategy = "{name}"\n{options}'}
+
+
+def _run_all(
+    split: Split, contenders: Mapping[str, Contender], starting: Callable[[str], None]
+) -> tuple[dict[str, Trial], dict[str, str]]:
+    trials, failed = {}, {}
+    for name, contender in contenders.items():
+        starting(name)
+        try:
+            trials[name] = run_trial(contender, split)
+        except Exception as error:  # whatever stops one is reported, and must not cost the results of the others
+            failed[name] = f"{type(error).__name__}: {error}"
+    if not trials:
+        raise UserError(f"no strategy could be fitted ({next(iter(failed.values()))})")
+    return trials, failed
+
+
+def _interval(draws: Floats) -> Json | None:
+    if np.isnan(draws[0]):
+        return None
+    low, high = np.quantile(draws[1:], [0.05, 0.95])
+    return {"value": float(draws[0]), "low": float(min(low, draws[0])), "high": float(max(high, draws[0]))}
