@@ -24,7 +24,7 @@ POM = Path(__file__).with_name("kafka-pom.xml")
 HOST = "127.0.0.1"
 START_SECONDS = 180
 STOP_SECONDS = 30
-_READY = "Kafka Server started"
+_READY, _FENCED = "Kafka Server started", "Fencing broker 1"
 _JAVA_FLAGS = ("-Xms128m", "-Xmx512m", "-XX:+UseSerialGC", "-Dorg.slf4j.simpleLogger.showDateTime=true")
 _SINGLE_NODE = {
     "process.roles": "broker,controller",
@@ -38,9 +38,9 @@ _SINGLE_NODE = {
     "transaction.abort.timed.out.transaction.cleanup.interval.ms": 1000,
     "group.initial.rebalance.delay.ms": 0,
     "log.cleaner.dedupe.buffer.size": 16 * 2**20,
-    # A killed broker cannot register again until its old session has expired.
     "broker.heartbeat.interval.ms": 500,
-    "broker.session.timeout.ms": 6000,
+    # Long, so that a busy or sleeping machine does not fence its only broker.
+    "broker.session.timeout.ms": 60_000,
 }
 
 
@@ -105,17 +105,14 @@ class LocalKafka:
             raise BrokerError(advice)
         _check_free(self.port)
         java = ["java", *_JAVA_FLAGS, "-cp", str(resolve_jars() / "*")]
-        properties = self._write_properties()
-        if not (self.data_dir / "logs" / "meta.properties").exists():
+        logs = self.data_dir / "logs"
+        if not (logs / "meta.properties").exists():
             cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
-            _run([*java, "kafka.tools.StorageTool", "format", f"--cluster-id={cluster}", "--config", properties])
-        with self.log.open("wb") as log:
-            self._process = subprocess.Popen([*java, "kafka.Kafka", properties], stdout=log, stderr=log)
-        try:
-            self._await_ready()
-        except BaseException:
-            self.kill()
-            raise
+            config = self._write_properties()
+            _run([*java, "kafka.tools.StorageTool", "format", f"--cluster-id={cluster}", "--config", config])
+        elif not (logs / ".kafka_cleanshutdown").exists():
+            self._fence_crashed_broker(java)
+        self._launch(java, self._write_properties())
         return self
 
     def stop(self) -> None:
@@ -137,7 +134,30 @@ class LocalKafka:
     def log_tail(self) -> str:
         return "\n".join(self.log.read_text(errors="replace").splitlines()[-20:])
 
-    def _write_properties(self) -> str:
+    def _fence_crashed_broker(self, java: list[str]) -> None:
+        """Let the controller notice the crash first, as one on another machine would have.
+
+        Otherwise Kafka 4.4 coordinates under the dead broker's registration, and drops transaction markers when that
+        expires. Committed records are then lost, and open transactions hang for ever.
+        """
+        alone = {"process.roles": "controller", "listeners": f"CONTROLLER://{self._controller}"}
+        alone |= {"advertised.listeners": alone["listeners"], "broker.session.timeout.ms": "1000"}
+        self._launch(java, self._write_properties(alone))
+        deadline = time.monotonic() + STOP_SECONDS
+        while _FENCED not in self.log.read_text(errors="replace") and time.monotonic() < deadline:
+            time.sleep(0.1)
+        self.stop()
+
+    def _launch(self, java: list[str], properties: str) -> None:
+        with self.log.open("wb") as log:
+            self._process = subprocess.Popen([*java, "kafka.Kafka", properties], stdout=log, stderr=log)
+        try:
+            self._await_ready()
+        except BaseException:
+            self.kill()
+            raise
+
+    def _write_properties(self, changes: Mapping[str, object] | None = None) -> str:
         listeners = ",".join(f"{name}://{address}" for name, address in self.listeners.items())
         properties = {
             **_SINGLE_NODE,
@@ -146,6 +166,7 @@ class LocalKafka:
             "listeners": f"{listeners},CONTROLLER://{self._controller}",
             "advertised.listeners": listeners,
             **self._extra_properties,
+            **(changes or {}),
         }
         self.data_dir.mkdir(parents=True, exist_ok=True)
         path = self.data_dir / "server.properties"

@@ -39,12 +39,11 @@ class Audit:
         self._pool.shutdown()
         self._journal.close()
 
-    def check(self, snapshot=True):
-        """Needs a scorer and a learner at work, and no traffic. `snapshot` says that one must have been written."""
+    def check(self):
+        """Needs a scorer and a learner at work, and no traffic but its own."""
+        self.check_snapshot()
         self.check_scoring()
         self.check_labels()
-        if snapshot:
-            self.check_snapshot()
 
     def check_scoring(self):
         self.await_decisions(self.traffic.transactions)
@@ -87,7 +86,10 @@ class Audit:
             # The learner may delete it while it is read.
             with suppress(KafkaTrouble), Follower(self.site.settings) as follower:
                 restored = restore_state(self.site.settings, read_catalog(follower), lambda: None)
-                return restored if restored[1] else None
+                if restored[1]:
+                    return restored
+                # None is due until the journal has grown.
+                self.await_decisions(self.traffic.send(100))
 
         state, offset = wait_for(latest, lambda: f"a snapshot\n{self.site.log_tails()}")
         reference.assert_same_state(state.entities, reference.fold(self.journal(before=offset)))

@@ -112,7 +112,11 @@ class Follower:
         return self.read_until(self.ends(kinds), tick)
 
     def read_until(self, ends: Mapping[Place, int], tick: Callable[[], Any]) -> Iterator[Mapping[str, list[Message]]]:
+        positions, checked_at = dict(self.positions), time.monotonic()
         while not self.reached(ends):
+            if time.monotonic() - checked_at > 3 * PATIENCE:
+                self._warn_of_stall(it for it, end in ends.items() if self.positions[it] == positions[it] < end)
+                positions, checked_at = dict(self.positions), time.monotonic()
             tick()
             if (cause := self.unreachable()) is not None:
                 raise KafkaTrouble(cause)
@@ -128,6 +132,11 @@ class Follower:
             except KafkaException:
                 log.debug("Kafka is still unreachable")
         return self._down
+
+    def _warn_of_stall(self, places: Iterable[Place]) -> None:
+        for kind, partition in places:
+            about = {"topic": self._settings.topic(kind), "offset": self.positions[kind, partition]}
+            log.warning("an open transaction blocks reading; see kafka-transactions.sh find-hanging", extra=about)
 
     def _known_end(self, place: Place) -> int:
         fetched = self._consumer.get_watermark_offsets(self._partition(*place), cached=True) or (0, 0)

@@ -1,6 +1,9 @@
 """Writes records and input offsets in one Kafka transaction."""
 
+import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple
 
 from confluent_kafka import KafkaException, Producer, TopicPartition
@@ -75,8 +78,7 @@ class Transactor:
             self._produce_decisions(*decisions)
             # 2. Add the input offsets. The broker refuses them if the partitions are no longer ours.
             if progress and progress.offsets:
-                offsets = [TopicPartition(*place, offset) for place, offset in progress.offsets.items()]
-                self._retry(lambda wait: producer.send_offsets_to_transaction(offsets, progress.membership, wait))
+                self._retry(lambda wait: self._send_offsets(progress, wait))
             # 3. Commit. An attempt that timed out may still have succeeded.
             retries = self._retries
             self._retry(producer.commit_transaction)
@@ -102,6 +104,27 @@ class Transactor:
             except BufferError:
                 # Queued records are sent or time out, so room does come.
                 self._producer.flush(0.05)
+
+    def _send_offsets(self, progress: Progress, wait: float) -> None:
+        """In a thread that can be abandoned: when a broker restarts, librdkafka may never return from this call."""
+        offsets = [TopicPartition(*place, offset) for place, offset in progress.offsets.items()]
+        outcome: SimpleQueue[Exception | None] = SimpleQueue()
+
+        def send() -> None:
+            try:
+                self._producer.send_offsets_to_transaction(offsets, progress.membership, wait)
+                outcome.put(None)
+            except Exception as error:
+                outcome.put(error)
+
+        threading.Thread(target=send, daemon=True).start()
+        for _ in range(int(PATIENCE / wait) + 1):
+            with suppress(Empty):
+                if error := outcome.get(timeout=wait):
+                    raise error
+                return
+            self._waiting("waiting for Kafka: no answer from the group's coordinator")
+        raise KafkaTrouble("a transaction failed: Kafka did not take its offsets in time")
 
     def _abort(self) -> None:
         try:
