@@ -34,18 +34,18 @@ def start(tmp_path):
     assert not [*here.iterdir(), *temporary.iterdir()]
 
 
-def test_a_short_demo_learns_and_ends_with_a_summary(start):
-    demo = start("--duration", "10s")
+def test_a_short_demo_fits_an_ensemble_and_ends_with_a_summary(start):
+    demo = start("--duration", "6s")
     output, errors = demo.communicate(timeout=2 * PATIENCE)
     assert (demo.returncode, errors) == (0, "")
-    for expected in ("quality_window", "bagging", "Alert: ", "attack begins.", "20,000 transactions", "exactly one"):
+    for expected in ("quality_window", "bagging", "Alert: ", "attack begins.", "12,000 transactions", "exactly one"):
         assert expected in output
     assert "\x1b" not in output
 
 
 def test_ctrl_c_leaves_no_process(start):
     demo = start()
-    assert any("known frauds" in line for line in demo.stdout)
+    assert any(" decided, " in line for line in demo.stdout)
     family = psutil.Process(demo.pid).children(recursive=True)
     os.killpg(demo.pid, signal.SIGINT)
     assert (demo.communicate(timeout=PATIENCE)[1], demo.returncode) == ("", 130)

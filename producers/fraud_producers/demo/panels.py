@@ -14,7 +14,7 @@ from rich.text import Text
 
 from fraud_producers.demo.progress import Progress
 from fraud_producers.demo.scoreboard import Alert, Truth
-from fraud_producers.demo.story import WORKER_SETTINGS, Story
+from fraud_producers.demo.story import RATE, WORKER_SETTINGS, Story
 from fraud_producers.demo.worker import as_toml
 from fraud_producers.simulator import Kind
 from fraud_worker.durations import HOUR
@@ -60,7 +60,7 @@ def summary(story: Story, progress: Progress, with_curves: bool) -> RenderableTy
     verdict = "Each got exactly one decision" if board.decided == board.sent and not board.surplus else "FAILED"
     return Group(
         "",
-        *([_curves(story, progress, 80), ""] if with_curves else []),
+        *([Padding(_curves(story, progress, 80), (0, 0, 1, 0))] if with_curves else []),
         phases,
         "",
         _gauges(progress),
@@ -100,7 +100,7 @@ def _alert_lines(alert: Alert) -> list[Text]:
 
 
 def _traffic(progress: Progress) -> str:
-    slowed = ", slowed" if progress.speed < 0.8 else ""
+    slowed = ", slowed" if progress.elapsed > 3 and progress.rate < 0.7 * RATE else ""
     return f"{progress.board.decided:,} decided, {progress.rate:,.0f}/s{slowed}, {progress.labels:,} labels"
 
 

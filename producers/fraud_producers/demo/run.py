@@ -26,7 +26,7 @@ def run_demo(story: Story, view: View) -> None:
     """Raises UserError unless every transaction got exactly one decision. It leaves no process and no file."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="fraud-demo-")))
-        with view.waiting("Preparing the kernels. The very first run compiles them, which takes about half a minute."):
+        with view.waiting("Preparing the kernels. The very first run compiles them, which takes about 20 seconds."):
             _warm_up(folder)
         with view.waiting("Starting a mock Kafka broker and fraud-worker."):
             brokers = stack.enter_context(mock_broker())

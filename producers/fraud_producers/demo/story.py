@@ -52,5 +52,6 @@ class Story:
         shortest, longest = map(describe_duration, scenario.delay)
         return (
             f"{scenario.cards:,} simulated cards, {scenario.fraud_share:.0%} fraud. The worker hears of "
-            f"{scenario.report_share:.0%} of the frauds, {shortest} to {longest} late, and is told that share. It never sees the truth."
+            f"{scenario.report_share:.0%} of the frauds, {shortest} to {longest} late, and is told that share. "
+            "It never sees the truth."
         )

@@ -67,4 +67,4 @@ class View:
 
     def _say(self, *lines: str) -> None:
         for line in lines:
-            self._console.print(line, soft_wrap=True)
+            self._console.print(line, soft_wrap=not self._console.is_interactive)
