@@ -44,7 +44,7 @@ def test_a_mistake_is_named_and_no_secret_is_quoted(config, text, message):
 @pytest.mark.parametrize("name", ["FRAUD_BROKER", "FRAUD_LABELS__DEALY"])
 def test_an_unknown_variable_is_an_error(monkeypatch, name):
     monkeypatch.setenv(name, "1")
-    with pytest.raises(UserError, match="no (such )?setting"):
+    with pytest.raises(UserError, match=r"no (such )?setting"):
         load_settings()
 
 

@@ -1,6 +1,7 @@
 """What the three commands share. It imports little, so that `--help` is quick."""
 
 import argparse
+import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -42,6 +43,8 @@ def settings_from(args: argparse.Namespace) -> "Settings":
 def dispatch(parser: argparse.ArgumentParser, argv: Sequence[str] | None = None) -> None:
     """Call the `handler` that the arguments select. A user's mistake ends in one line and exit code 1."""
     args = parser.parse_args(argv)
+    # Unwinding deletes temporary copies of the user's data.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         args.handler(args)
     except (UserError, OSError) as error:

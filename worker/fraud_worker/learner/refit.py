@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from fraud_worker.arrays import Array, Floats32, Ints
 from fraud_worker.blocks import Columns
@@ -24,6 +25,7 @@ from fraud_worker.models.serving import BoundServing, Part, Serving, fraud_proba
 from fraud_worker.settings import Settings
 
 LEAST_FRAUDS = 5
+_DOUBTED_FRAUDS = 10
 _LEAST_WEIGHT = 0.02
 
 
@@ -64,6 +66,12 @@ def training_rows(rows: Columns, positive: Array, unlabelled: Array, layout: Lay
 
 
 def refit(job: RefitJob) -> Candidate:
+    # The fits are too small to gain from threads, whose busy waiting ruins them on shared cores.
+    with threadpool_limits(1):
+        return _refit(job)
+
+
+def _refit(job: RefitJob) -> Candidate:
     settings, rows, layout = job.settings, job.rows, Layout(job.settings.fields)
     evidence = as_evidence(rows, job.now)
     _, delay, frequency = assess(evidence, settings)
@@ -118,6 +126,8 @@ def _batch_model(
     if known.basis != "stated":
         # No more than all of the top scores can be fraud, so the best ranking so far gives the best lower bound.
         frequency = max(top_share(fitted.held_out, data.labelled, data.weight), frequency * (known.basis != "none"))
+        # A model of a few frauds ranks badly. Taking its poor top for rare reports would inflate every score.
+        frequency **= (frauds := np.count_nonzero(data.labelled)) / (frauds + _DOUBTED_FRAUDS)
     scores = fraud_probability(fitted.held_out, frequency)
     alerts = settings.alerts
     if alerts.precision:

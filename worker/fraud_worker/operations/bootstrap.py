@@ -43,6 +43,8 @@ class Loaded(Stored):
 
 def bootstrap(settings: Settings, history: History, advance: Callable[[int], None]) -> str:
     """Returns a summary. `advance` is told of each further number of rows."""
+    if not history.has_ids:
+        raise UserError(f"the history has no column {settings.fields.id!r}: live labels and repeats need the real ids")
     ensure_topics(settings)
     hasher = join_deployment(settings).hasher
     digest = _digest(settings, history, hasher)

@@ -166,7 +166,7 @@ def _cut(pacing: Floats, share: float) -> float:
 
 @kernel
 def _has_reserve(pacing: Floats, strangeness: float, limits: Limits) -> bool:
-    """The reserve is hourly, so that it lasts the night, and is at least one alert. Far stranger rows get a few more."""
+    """The reserve is hourly, so that it lasts the night, and at least one alert. Far stranger rows get more."""
     hour = int(pacing[_NOW])
     if limits.budget < np.inf and _spent_today(pacing, limits.budget) + 1 > _ANOMALY_OVERDRAFT * limits.budget:
         return False

@@ -1,6 +1,6 @@
 """What all tables of settings share."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
@@ -14,6 +14,11 @@ Duration = Annotated[
 Share = Annotated[float, Field(ge=0, le=1)]
 PositiveShare = Annotated[float, Field(gt=0, le=1)]
 Name = Annotated[str, Field(min_length=1)]
+
+
+def duration(text: str) -> Any:
+    """A default as a user would write it, which the reference then shows."""
+    return text
 
 
 class Table(BaseModel):

@@ -2,9 +2,9 @@
 
 from typing import Literal, Self, get_args
 
-from pydantic import Field, model_validator
+from pydantic import model_validator
 
-from fraud_worker.settings.base import Duration, Name, PositiveShare, Table
+from fraud_worker.settings.base import Duration, Name, PositiveShare, Table, duration
 
 Meaning = Literal["fraud", "legitimate", "unknown", "ignored"]
 Source = Literal["report", "review"]
@@ -16,7 +16,9 @@ class FrequencyBand(Table):
     """The share of frauds ever reported, for amounts from `above` up to the next band."""
 
     above: float = 0.0
+    """The amount at which the band starts."""
     frequency: PositiveShare
+    """The share."""
 
 
 class Labels(Table):
@@ -36,7 +38,7 @@ class Labels(Table):
     """What your values or reason codes mean. These four words mean themselves; any other makes a dead letter."""
     sources: dict[str, Source] = {}
     """What your source values mean. These two words mean themselves."""
-    horizon: Duration = Field(default=120 * 86400.0)
+    horizon: Duration = duration("120d")
     """How long a transaction waits in the ledger for its label."""
     frequency: PositiveShare | list[FrequencyBand] | None = None
     """The share of frauds that is ever reported: one figure, or `[{above = 0, frequency = 0.2}, ...]` by amount."""

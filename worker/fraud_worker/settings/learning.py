@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from fraud_worker.settings.base import Duration, Name, PositiveShare, Share, Table
+from fraud_worker.settings.base import Duration, Name, PositiveShare, Share, Table, duration
 
 
 class Learning(Table):
@@ -16,7 +16,7 @@ class Learning(Table):
     """That strategy's own options."""
     challenger: Name | None = None
     """A second strategy to run in shadow. It gets its own gauges and changes no decision."""
-    refit_every: Duration = Field(default=86400.0)
+    refit_every: Duration = duration("1d")
     """The event time between scheduled refits. Many new frauds bring one forward."""
     online: list[Literal["logistic", "hoeffding"]] = ["logistic", "hoeffding"]
     """The online learners."""
@@ -24,7 +24,7 @@ class Learning(Table):
     """How often the online learners train on each confirmed fraud (L). Unset, it follows the class ratio."""
     sample_rows: int = Field(default=240_000, ge=1000)
     """The most unlabelled rows that a refit reads from the ledger."""
-    quality_window: Duration = Field(default=30 * 86400.0)
+    quality_window: Duration = duration("30d")
     """The span of transactions that the precision and recall gauges describe."""
     seed: int = Field(default=0, ge=0, lt=2**31)
     """Seeds every random choice."""
