@@ -91,7 +91,7 @@ def measure_restarts(site):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--cards", type=int, default=1_000_000)
-    parser.add_argument("--rows-per-card", type=int, default=5, help="at least 4, or no snapshot is due")
+    parser.add_argument("--rows-per-card", type=int, default=5, help="at least 5, or no snapshot is due")
     args = parser.parse_args()
     rows = args.cards * args.rows_per_card
     with ExitStack() as stack:

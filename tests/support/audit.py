@@ -26,7 +26,7 @@ class Audit:
     """Enter it before any worker starts: it records the journal, which the learner trims behind its snapshots."""
 
     def __init__(self, traffic):
-        self.site, self.traffic = traffic.site, traffic
+        self.site, self.traffic, self._hasher = traffic.site, traffic, None
         self._journal = Reader(self.site.client, self.site.settings.topic("journal"))
         self._lock, self._stop, self._pool = threading.Lock(), threading.Event(), ThreadPoolExecutor(1)
 
@@ -89,7 +89,7 @@ class Audit:
                 if restored[1]:
                     return restored
                 # None is due until the journal has grown.
-                self.await_decisions(self.traffic.send(100))
+                self.await_decisions(self.traffic.send(500))
 
         state, offset = wait_for(latest, lambda: f"a snapshot\n{self.site.log_tails()}")
         reference.assert_same_state(state.entities, reference.fold(self.journal(before=offset)))
@@ -144,7 +144,8 @@ class Audit:
         wait_for(arrived, lambda: f"{len(ids)} {kind}, such as {min(ids)}\n{self.site.log_tails()}")
 
     def _hashes(self, ids):
-        return join_deployment(self.site.settings, found=False).hasher.transaction_ids(ids).tolist()
+        self._hasher = self._hasher or join_deployment(self.site.settings, found=False).hasher
+        return self._hasher.transaction_ids(ids).tolist()
 
     def _record(self):
         while not self._stop.wait(0.02):

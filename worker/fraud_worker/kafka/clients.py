@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from confluent_kafka import KafkaException
-from confluent_kafka.admin import AdminClient
+from confluent_kafka.admin import AdminClient, ClusterMetadata  # type: ignore[attr-defined]
 
 from fraud_worker.errors import UserError
 from fraud_worker.settings import Settings
@@ -43,6 +43,8 @@ class _Throttle(logging.Filter):
 
 _client_log = log.getChild("client")
 _client_log.addFilter(_Throttle())
+# Until logging is started, a command's one line of error says it all.
+_client_log.addHandler(logging.NullHandler())
 
 
 def client_config(settings: Settings) -> dict[str, Any]:
@@ -79,6 +81,11 @@ def consumer_config(settings: Settings, group: str, **required: Any) -> dict[str
 
 def admin_client(settings: Settings, **extra: Any) -> AdminClient:
     return new_client(AdminClient, client_config(settings) | extra)
+
+
+def is_mock(cluster: ClusterMetadata) -> bool:
+    """librdkafka's mock broker answers no admin call, creates a topic when asked about it, and deletes none."""
+    return (cluster.cluster_id or "").startswith("mockCluster")
 
 
 def new_client(kind: Callable[[dict[str, Any]], Client], config: dict[str, Any]) -> Client:

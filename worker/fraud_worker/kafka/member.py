@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from confluent_kafka import Consumer, KafkaError, Message, TopicCollection, TopicPartition
 
-from fraud_worker.kafka.clients import PATIENCE, KafkaTrouble, admin_client, consumer_config, log, new_client
+from fraud_worker.kafka.clients import PATIENCE, KafkaTrouble, admin_client, consumer_config, is_mock, log, new_client
 from fraud_worker.kafka.follower import as_trouble
 from fraud_worker.settings import Settings
 
@@ -99,8 +99,8 @@ def topic_identity(settings: Settings, kind: str) -> str:
     """Differs for a topic that is deleted and made again under the same name, whose offsets start anew."""
     admin, name = admin_client(settings), settings.topic(kind)
     with as_trouble():
-        if (admin.list_topics(name, timeout=PATIENCE).cluster_id or "").startswith("mockCluster"):
-            return name  # librdkafka's mock answers no admin call, and deletes no topic.
+        if is_mock(admin.list_topics(name, timeout=PATIENCE)):
+            return name
         return str(admin.describe_topics(TopicCollection([name]), request_timeout=PATIENCE)[name].result().topic_id)
 
 

@@ -10,7 +10,7 @@ from confluent_kafka.cimpl import NewTopic
 
 from fraud_worker.durations import DAY, HOUR
 from fraud_worker.errors import UserError
-from fraud_worker.kafka.clients import PATIENCE, KafkaTrouble, Unreachable, admin_client, client_config, log
+from fraud_worker.kafka.clients import PATIENCE, KafkaTrouble, Unreachable, admin_client, client_config, is_mock, log
 from fraud_worker.settings import Settings
 
 RECORD_BYTES = 900_000
@@ -20,7 +20,6 @@ MESSAGE_BYTES = 1_000_000
 OWN = ("journal", "examples", "verdicts", "models", "snapshots", "control")
 ALL = ("transactions", "labels", "decisions", "dead_letters", *OWN)
 _WITH_LARGE_RECORDS = (*OWN, "dead_letters")
-_MOCK_CLUSTER = "mockCluster"
 
 
 def ensure_topics(settings: Settings, kinds: Iterable[str] = ALL) -> None:
@@ -29,8 +28,7 @@ def ensure_topics(settings: Settings, kinds: Iterable[str] = ALL) -> None:
     if len(set(names.values())) < len(names):
         raise UserError("bad setting: topics: two topics have the same name")
     admin, cluster = _cluster(settings)
-    if (cluster.cluster_id or "").startswith(_MOCK_CLUSTER):
-        # librdkafka's mock has no admin calls, and creates a topic when asked about it.
+    if is_mock(cluster):
         for name in names.values():
             admin.list_topics(name, timeout=PATIENCE)
         return

@@ -43,15 +43,7 @@ class Transactor:
 
     def __init__(self, settings: Settings, name: str, waiting: Callable[[str], None]) -> None:
         self._settings, self._waiting = settings, waiting
-        tuning = {"linger.ms": 20, "retry.backoff.ms": 2, "partitioner": "murmur2_random"}
-        required = {
-            "transactional.id": settings.prefix + name,
-            "transaction.timeout.ms": int(PATIENCE * 1000),
-            "message.max.bytes": MESSAGE_BYTES,
-            # A deleted topic must not come back with the broker's retention.
-            "allow.auto.create.topics": False,
-        }
-        self._producer = new_client(Producer, tuning | client_config(settings) | required)
+        self._producer = new_client(Producer, _config(settings, name))
         self._retries = 0
         try:
             self._retry(self._producer.init_transactions)
@@ -142,3 +134,22 @@ class Transactor:
                     raise
                 self._retries += 1
                 self._waiting(f"waiting for Kafka: {error.args[0].str()}")
+
+
+def check_options(settings: Settings) -> None:
+    """Raises UserError if `[kafka]` rules out transactions. It contacts no broker."""
+    new_client(Producer, _config(settings, "check") | {"bootstrap.servers": "", "log_level": 0})
+
+
+def _config(settings: Settings, name: str) -> dict[str, Any]:
+    return {
+        "linger.ms": 20,
+        "retry.backoff.ms": 2,
+        "partitioner": "murmur2_random",
+        **client_config(settings),
+        "transactional.id": settings.prefix + name,
+        "transaction.timeout.ms": int(PATIENCE * 1000),
+        "message.max.bytes": MESSAGE_BYTES,
+        # A deleted topic must not come back with the broker's retention.
+        "allow.auto.create.topics": False,
+    }

@@ -17,6 +17,7 @@ from pathlib import Path
 from fraud_worker.errors import UserError
 from fraud_worker.kafka.clients import KafkaTrouble, Unreachable
 from fraud_worker.kafka.topics import ensure_topics
+from fraud_worker.kafka.transactor import check_options
 from fraud_worker.learning.strategies import check_strategy
 from fraud_worker.monitoring.logs import start_logging
 from fraud_worker.monitoring.readings import Readings
@@ -40,6 +41,7 @@ def run(settings: Settings, config: Path | None) -> None:
     rules = RulesFile(config, settings, role.readings) if settings.role != "learner" else None
     if settings.role != "scorer":
         _check_learner(settings)
+    check_options(settings)
     with ExitStack() as stack:
         port = stack.enter_context(serve(Monitor(roles), settings.metrics_host, settings.metrics_port))
         deployment = _join(settings)
