@@ -1,6 +1,7 @@
 """Array types, and the one way in which kernels are compiled."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -19,4 +20,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def kernel(function: Function) -> Function:
     """Compile on first use and cache the machine code. Division follows NumPy, so it never raises."""
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    # With neither the install nor the home folder writable, every start compiles anew.
+    with suppress(RuntimeError):
+        compiled.enable_caching()
+    return cast(Function, compiled)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from fraud_worker.arrays import Array
+from fraud_worker.arrays import Array, kernel
 from fraud_worker.errors import CorruptData
 
 VERSION = 1
@@ -21,6 +21,7 @@ Columns = dict[str, Array]
 _MAGIC = b"FRWK"
 _PREFIX = struct.Struct("<4sIII")
 _PLAIN_TYPES = frozenset(["|b1", "|i1", "|u1", "<i2", "<u2", "<i4", "<u4", "<i8", "<u8", "<f2", "<f4", "<f8"])
+_TILE = 128
 _ZSTD = pa.Codec("zstd", 1)
 
 
@@ -82,14 +83,45 @@ def _unpack(kind: str, data: memoryview, skip: str | None, rows: Array | None) -
 
 
 def _deflate(column: Array) -> bytes:
-    row_bytes = column.itemsize * math.prod(column.shape[1:])
-    planes = np.ascontiguousarray(column).reshape(-1).view(np.uint8).reshape(len(column), row_bytes).T
-    deflated: bytes = _ZSTD.compress(planes.tobytes(), asbytes=True)
+    words = np.require(column, requirements="CW").reshape(len(column), math.prod(column.shape[1:]))
+    deflated: bytes = _ZSTD.compress(_to_planes(words.view(f"u{column.itemsize}")), asbytes=True)
     return deflated
 
 
 def _inflate(body: memoryview, dtype: str, shape: list[int], rows: Array | None) -> Array:
-    row_bytes = np.dtype(dtype).itemsize * math.prod(shape[1:])
-    planes = np.frombuffer(_ZSTD.decompress(body, row_bytes * shape[0]), np.uint8).reshape(row_bytes, shape[0])
-    picked = planes.T if rows is None else planes.T[rows]
-    return np.ascontiguousarray(picked).reshape(-1).view(dtype).reshape(len(picked), *shape[1:])
+    size, width = np.dtype(dtype).itemsize, math.prod(shape[1:])
+    planes = np.frombuffer(_ZSTD.decompress(body, size * width * shape[0]), np.uint8).reshape(size, width, shape[0])
+    planes = planes if rows is None else planes.take(rows, axis=2)
+    words = np.empty((planes.shape[2], width), f"u{size}")
+    _from_planes(planes, words)
+    return words.view(dtype).reshape(len(words), *shape[1:])
+
+
+@kernel
+def _to_planes(words: Array) -> Array:
+    """From [row, column] to [byte, column, row], a tile of rows at a time, which stays in the cache."""
+    planes = np.empty((words.itemsize, words.shape[1], len(words)), np.uint8)
+    tile = np.empty(_TILE, words.dtype)
+    for start in range(0, len(words), _TILE):
+        count = min(_TILE, len(words) - start)
+        for column in range(words.shape[1]):
+            for row in range(count):
+                tile[row] = words[np.uint64(start + row), column]
+            for byte in range(words.itemsize):
+                for row in range(count):
+                    planes[byte, column, np.uint64(start + row)] = tile[row] >> np.uint8(8 * byte)
+    return planes
+
+
+@kernel
+def _from_planes(planes: Array, words: Array) -> None:
+    tile = np.empty(_TILE, words.dtype)
+    for start in range(0, len(words), _TILE):
+        count = min(_TILE, len(words) - start)
+        for column in range(words.shape[1]):
+            tile[:] = 0
+            for byte in range(words.itemsize):
+                for row in range(count):
+                    tile[row] |= planes[byte, column, np.uint64(start + row)] << np.uint8(8 * byte)
+            for row in range(count):
+                words[np.uint64(start + row), column] = tile[row]

@@ -5,7 +5,7 @@ import json
 import numpy as np
 
 from fraud_worker.messages.hashing import Hasher
-from fraud_worker.messages.row_blocks import JournalBlock
+from fraud_worker.messages.row_blocks import Examples, JournalBlock
 from fraud_worker.messages.transactions import TransactionDecoder
 from fraud_worker.messages.verdicts import Event, Facts, Verdict
 from fraud_worker.models.categories import Categories
@@ -19,11 +19,12 @@ from fraud_worker.settings import Settings
 def warm_up() -> None:
     settings, hasher = Settings.model_validate({"limits": {"entities": 1000, "recent_ids": 1000}}), Hasher("")
     decoder, scorer = TransactionDecoder(settings, hasher), Scorer(settings, hasher)
-    rows = [{"transaction_id": id_, "timestamp": 1, "amount": 1, "card_id": 1, "merchant_id": 1} for id_ in (1, 2)]
+    rows = [{"transaction_id": id_, "timestamp": 1, "amount": 1, "card_id": 1, "merchant_id": 1} for id_ in range(64)]
     batch = decoder.from_records(decoder.reader.read([json.dumps(row).encode() for row in rows]), np.inf).transactions
     scorer.take_verdicts([Verdict("0", (Event(0.0, "fraud", "report", ""),), Facts(0.0, (1, 2), False))])
     scored = scorer.score(batch)
     State(settings.limits).absorb([JournalBlock.decode(block) for block in scored.journal.encode()])
+    Examples.decode(next(scored.examples.encode()))
     features = scored.examples.rows["features"]
     ones, categories = np.ones(features.shape[1], np.float32), Categories.of({0: (np.ones(1), np.ones(1), 0.0)})
     model = Model.from_bytes(linear_model(ones, 0.0, Scaling(ones, ones), categories).to_bytes())
