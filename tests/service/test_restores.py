@@ -1,11 +1,14 @@
 """Restores and commits at their edges."""
 
 import time
+from itertools import cycle
 
 import pytest
 from confluent_kafka import Producer, TopicPartition
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
+from fraud_worker.kafka.member import Member
+from fraud_worker.kafka.transactor import Transactor
 from tests.support.hosted import Hosted
 from tests.support.worker import wait_for
 
@@ -87,19 +90,37 @@ def test_a_gap_in_the_journal_is_an_error(site, traffic, audit, admin):
     assert len(site.decisions()) == 10
 
 
-def test_batches_that_are_aborted_leave_no_trace(site, traffic, audit, admin):
+def test_batches_that_are_aborted_leave_no_trace(site, traffic, audit, monkeypatch):
+    """Every other commit is made in the name of a member that has left, as can happen in a rebalance."""
+    with Member(site.settings, "scorers", "transactions") as member:
+        wait_for(lambda: member.poll(1, 0.05) or member.membership)
+    commit, stale = Transactor.commit, cycle([True, False])
+
+    def commit_or_be_refused(transactor, records, progress, decisions):
+        commit(
+            transactor, records, progress._replace(membership=member.membership) if next(stale) else progress, decisions
+        )
+
+    monkeypatch.setattr(Transactor, "commit", commit_or_be_refused)
+    scorer = Hosted(site, "scorer", limits={"batch_rows": 200})
+    site.send("transactions", [b"broken"])
+    traffic.send(1000)
+    audit.check_scoring()
+    assert scorer.metric("fraud_batches_total", "aborted") >= 5
+    assert scorer.metric("fraud_restarts_total", "scorer") == scorer.metric("fraud_skipped_total", "repeat") == 0
+    assert len(site.read("dead_letters")) == 1
+
+
+def test_a_topic_that_refuses_decisions_is_waited_out(site, traffic, audit, admin):
     def limit_decisions(size):
         entry = ConfigEntry("max.message.bytes", str(size), incremental_operation=AlterConfigOpType.SET)
         resource = ConfigResource("topic", site.settings.topic("decisions"), incremental_configs=[entry])
         admin.incremental_alter_configs([resource])[resource].result()
 
     scorer = Hosted(site, "scorer")
-    Hosted(site, "learner")
     audit.await_decisions(traffic.send(500))
     limit_decisions(100)
     with traffic.flowing(200):
-        scorer.reaches("fraud_batches_total", 3, "aborted")
         scorer.until(lambda: "too large" in (scorer.trouble or ""), "/readyz to say why")
         limit_decisions(1_000_000)
-    audit.check()
-    assert scorer.metric("fraud_skipped_total", "repeat") == 0
+    audit.check_scoring()
