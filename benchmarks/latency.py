@@ -60,9 +60,7 @@ def label_effect(site, simulator, count, repeats):
         wait_for(lambda: any(record.key() == b"serving" for record in models.poll(0.005)), pause=0)
         times.append((features, time.monotonic() - began))
     features, learners = np.array(times).T
-    print(
-        f"{count:,} labels: in the features after {spread(features, '.2f')} s, in the learners after {spread(learners, '.2f')} s"
-    )
+    print(f"{count:,} labels: features after {spread(features, '.2f')} s, learners after {spread(learners, '.2f')} s")
     for reader in readers:
         reader.close()
 

@@ -41,9 +41,7 @@ def main():
                 if sent % (rows // 10) == 0:
                     report(site, worker, sent)
         worker.reaches("fraud_transactions_total", rows)
-        print(
-            f"decided {worker.metric('fraud_transactions_total'):,.0f}; restarts {worker.metric('fraud_restarts_total'):.0f}"
-        )
+        print({name: worker.metric(f"fraud_{name}_total") for name in ("transactions", "restarts")})
 
 
 if __name__ == "__main__":

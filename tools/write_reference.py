@@ -13,7 +13,8 @@ from fraud_worker.settings import Settings
 
 DOCS = Path(__file__).parent.parent / "docs"
 _GENERATED = "<!-- Written by tools/write_reference.py. Edit the code, then run it. -->"
-_SETTINGS_INTRO = """Settings come from flags, then `FRAUD_*` variables, then the TOML file named by `--config`. An unknown
+_SETTINGS_INTRO = """\
+Settings come from flags, then `FRAUD_*` variables, then the TOML file named by `--config`. An unknown
 setting is an error. In a variable, `__` leads into a table, and lists are JSON:
 
 ```sh
@@ -22,7 +23,8 @@ FRAUD_BROKERS=localhost:9092 FRAUD_LABELS__DELAY=45d FRAUD_FIELDS__NUMERIC='["di
 
 A duration is seconds, or text such as `90s`, `10m`, `12h`, `7d` or `2w`. Give every process of a deployment the same
 settings. Only `[[rules]]` reload without a restart."""
-_METRICS_INTRO = """`/metrics` is on port 9108, beside `/healthz` (the process is making steps) and `/readyz` (it has restored its
+_METRICS_INTRO = """\
+`/metrics` is on port 9108, beside `/healthz` (the process is making steps) and `/readyz` (it has restored its
 state and reaches Kafka; if not, the body says why). [Gauges](gauges.md) explains the corrected figures."""
 
 

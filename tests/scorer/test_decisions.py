@@ -94,6 +94,7 @@ def test_the_model_declines_only_when_asked_and_lets_a_marked_share_through():
     declining = {"decline_above": 0.9, "let_through_share": 0.1}
     decisions = Scoring(alerts=declining).serve_amounts().decide(records)
     assert {(it["decision"], it.get("let_through")) for it in decisions} == {("decline", None), ("approve", True)}
+    assert np.mean([it.get("must_review", False) for it in decisions]) == pytest.approx(0.05, abs=0.012)
     exposure = Scoring(alerts=declining).serve_amounts().score(records).examples.rows["exposure"]
     assert (set(exposure), exposure.mean()) == ({0, 10}, pytest.approx(1, abs=0.15))
 

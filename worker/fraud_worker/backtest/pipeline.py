@@ -99,7 +99,7 @@ class Pipeline:
             if learner.serving is not self.scorer.serving.serving:
                 self.scorer.serving = BoundServing(learner.serving, self.scorer.layout)
         else:
-            learner.book.reveal(learner.ledger.clock if not caught_up else np.inf)
+            learner.book.reveal(np.inf if caught_up else learner.ledger.clock)
         self.scorer.take_verdicts(verdicts := learner.book.drain())
         return verdicts
 

@@ -3,6 +3,7 @@
 import argparse
 import json
 from pathlib import Path
+from typing import Any
 
 from fraud_worker.cli.common import Commands, add_kafka_flags, settings_from
 from fraud_worker.cli.display import moment, print_table
@@ -28,7 +29,7 @@ def _lookup(args: argparse.Namespace) -> None:
 
     served, events = look_up(settings_from(args), args.id)
     labels = [event._asdict() | {"known_at": moment(event.known_at)} for event in events]
-    facts = served._asdict() | {"time": moment(served.time)} if served else {}
+    facts: dict[str, Any] = served._asdict() | {"time": moment(served.time)} if served else {}
     if args.json:
         print(json.dumps({"transaction_id": args.id, **facts, "labels": labels}, indent=2))
         return

@@ -13,7 +13,7 @@ from fraud_worker.learner import signals
 from fraud_worker.learner.label_book import LabelBook, ruling
 from fraud_worker.learner.ledger import Ledger
 from fraud_worker.learner.online import REBUILD_FRAUDS, OnlineTeam
-from fraud_worker.learner.refit import Candidate, RefitJob
+from fraud_worker.learner.refit import Candidate, RefitJob, recipe
 from fraud_worker.learner.samples import as_evidence, labelled_sample
 from fraud_worker.learner.schedule import Schedule
 from fraud_worker.learner.waiting_room import WaitingRoom
@@ -69,7 +69,9 @@ class Learner:
             self.schedule.start(current.fitted_at, np.ptp(current.window), current.transactions, current.frauds)
             self.schedule.new_frauds = max(len(frauds["id"]) - current.frauds, 0)
         self.schedule.labels_changed = True
-        self.schedule.urgent = bool(versions) and self._settings_changed()
+        self.schedule.urgent = bool(versions) and not (
+            serving.parts and current and current.recipe == recipe(self.settings)
+        )
         if len(self.ledger):
             self._restart_online()
 
@@ -166,14 +168,6 @@ class Learner:
 
     def _sample(self, count: int, since: float, features: bool) -> Columns:
         return labelled_sample(self.ledger, self.book, count, since, features)
-
-    def _settings_changed(self) -> bool:
-        parts, learning = self.serving.parts, self.settings.learning
-        if self.incumbent is None:
-            return not parts
-        same_columns = np.array_equal(parts["ensemble"].feature_ids, self.layout.ids)
-        same_challenger = ("challenger" in parts) == bool(learning.challenger)
-        return not (same_columns and same_challenger and self.incumbent.strategy == learning.strategy)
 
     def _restart_online(self) -> None:
         """Rebuild the online learners and the waiting room from a seeded sample of the ledger."""

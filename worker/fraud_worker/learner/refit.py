@@ -1,5 +1,6 @@
 """One refit: a sample of the ledger in, a judged candidate out. It shares nothing, so it can run in another process."""
 
+import zlib
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -65,6 +66,17 @@ def training_rows(rows: Columns, positive: Array, unlabelled: Array, layout: Lay
     return TrainingRows(TrainingSet(rows["features"][source], labelled, weight, layout.categorical, group), source)
 
 
+def recipe(settings: Settings) -> str:
+    """Changes when a setting does that a fitted model, or its threshold, depends on."""
+    relevant = {
+        "fields": {"entities", "amount", "numeric", "categorical", "currency"},
+        "labels": {"frequency", "delay", "delay_p90"},
+        "learning": {"strategy", "options", "challenger"},
+        "alerts": {"precision", "max_share", "anomaly_share"},
+    }
+    return f"{zlib.crc32(settings.model_dump_json(include=relevant).encode()):08x}"
+
+
 def refit(job: RefitJob) -> Candidate:
     # The fits are too small to gain from threads, whose busy waiting ruins them on shared cores.
     with threadpool_limits(1):
@@ -83,6 +95,7 @@ def _refit(job: RefitJob) -> Candidate:
         fitted_at=job.now,
         window=(rows["time"].min(), rows["time"].max()),
         frauds=frauds,
+        recipe=recipe(settings),
         transactions=round(rows["weight"].sum()),
     )
     parts = {"anomaly": _anomaly_detector(rows, layout, settings)}

@@ -52,6 +52,8 @@ class Version(Stored):
     window: tuple[float, float]
     frauds: int
     transactions: int
+    recipe: str = ""
+    """A digest of the settings that it was fitted under."""
     held_out_precision: float | None = None
     """Average precision on labelled frauds, out of fold."""
     label_frequency: float | None = None

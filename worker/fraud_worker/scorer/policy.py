@@ -58,7 +58,9 @@ class Policy:
         let_through = declining & (lottery(batch.id, _LET_THROUGH) < settings.let_through_share)
         decision = np.where(alert, np.int8(REVIEW), np.int8(APPROVE))
         decision[(declining & ~let_through) | (forced == DECLINE)] = DECLINE
-        must_review = (alert > 0) & (lottery(batch.id, _MUST_REVIEW) < settings.must_review_share)
+        must_review = ((decision != APPROVE) | let_through) & (
+            lottery(batch.id, _MUST_REVIEW) < settings.must_review_share
+        )
         return Outcome(decision, alert, level, must_review, let_through)
 
     def exposure(self, outcome: Outcome) -> Floats32:
