@@ -1,10 +1,10 @@
 """The gauges against the simulator's hidden truth, in the cases that make them hard.
 
-    python -m benchmarks.gauges [--seeds 8] [--cases overlap slow amounts reviews declines] [--jobs 1]
+    python -m benchmarks.gauges [--seeds 8] [--reviewed-seeds 3] [--cases overlap slow amounts reviews declines] [--jobs 1]
 
 Each run is a closed loop with nothing stated. Its final evidence is then read twice: as it is, and with the label
-frequency stated (and, for slow labels, the delay). A second run of the same seed has analysts review the must-review
-alerts, and states nothing.
+frequency stated (and, for slow labels, the delay). In further runs analysts review the must-review alerts, and
+nothing is stated.
 """
 
 import argparse
@@ -87,11 +87,11 @@ def summarise(name, known, found):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--seeds", type=int, default=8)
-    parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--reviewed-seeds", type=int, default=3)
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--jobs", type=int, default=1)
     args = parser.parse_args()
-    runs = list(product(args.cases, range(args.first_seed, args.first_seed + args.seeds), (False, True)))
+    runs = [*product(args.cases, range(args.seeds), [False]), *product(args.cases, range(args.reviewed_seeds), [True])]
     with ProcessPoolExecutor(args.jobs) as pool:
         found = [reading for readings in pool.map(run, *zip(*runs, strict=True)) for reading in readings]
     figures = "true {0} | mean error | within 0.05 | interval holds | width"

@@ -25,7 +25,9 @@ _LOWEST = 0.005
 _MISFIT = 0.025
 _LOG_GRID = np.linspace(np.log(_LOWEST), np.log(2.0), 1200)
 # The share of fraud on a plateau, by quantile. Real ones are nearly pure, but seldom quite.
-_PURITY = np.interp(QUANTILES, [0, 0.05, 0.25, 0.5, 0.85, 1], [0.7, 0.84, 0.93, 0.975, 1, 1])
+_PURITY = np.interp(QUANTILES, [0, 0.05, 0.25, 0.5, 0.85, 1], [0.7, 0.84, 0.94, 0.99, 1, 1])
+# Labels alone cannot tell a pure plateau from one that is half fraud and reported twice as often.
+_UNCHECKED_PURITY = np.where(QUANTILES < 0.08, 0.45, _PURITY)
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,7 +141,7 @@ def _rough_fit(evidence: Evidence, reporting: Reporting) -> TopFit:
 def _from_plateau(height: Floats, everything: Floats, fit: TopFit, rng: np.random.Generator) -> Floats:
     """The height over the purity. As far as the plateau is in doubt, c can be anything above it."""
     misfit = max(_MISFIT, fit.noise)  # the fewer the reports, the more the height owes to the candidate curves
-    pure = np.minimum(height * np.exp(misfit * normal_draws(rng)) / rng.permutation(_PURITY), everything)
+    pure = np.minimum(height * np.exp(misfit * normal_draws(rng)) / rng.permutation(_UNCHECKED_PURITY), everything)
     mistaken = rng.permutation(DRAWS) < DRAWS * fit.sloping / 3
     return np.asarray(pure * (everything / pure) ** (mistaken * rng.random(DRAWS)), dtype=np.float64)
 
@@ -188,5 +190,8 @@ def _tilt(
         frauds = Amounts(evidence.amount[fit.top], reporting.mass[fit.top])
         reported = Amounts(amount[fit.top[reports]], hits[fit.top[reports]])
     else:
-        return estimate_tilt(Amounts(amount, hits), None, rng)
+        # An unstated frequency is read at the very top, where the large frauds may have gathered.
+        score = evidence.scores["serving"][reports]
+        highest = (score >= np.quantile(score, 0.9)) | (stated.estimate is not None)
+        return estimate_tilt(Amounts(amount, hits * highest), None, rng)
     return estimate_tilt(Amounts(amount, hits) if stated.estimate else reported, (reported, frauds), rng)
