@@ -7,7 +7,9 @@ import pytest
 
 from fraud_worker.backtest.compare.ranking import compare, recommend
 from fraud_worker.backtest.compare.split import split_history
-from fraud_worker.backtest.compare.trials import Trained
+from fraud_worker.backtest.compare.trials import Trained, strategy_contenders
+from fraud_worker.durations import DAY
+from fraud_worker.features.layout import Layout
 from fraud_worker.files.source import read_history
 from fraud_worker.learning.label_frequency import LabelFrequency
 from fraud_worker.settings import Settings
@@ -50,6 +52,16 @@ def test_the_command_ranks_and_ends_with_the_setting(rows, labels, tmp_path):
     assert best["true"]["average_precision"] > 0.8 > worst["true"]["average_precision"]
     assert tomllib.loads(printed.rpartition("\n\n")[2]) == {"learning": {"strategy": best["strategy"]}}
     assert "svg" in page.tags and "u" not in page.tags
+
+
+def test_the_anomaly_strategy_ignores_columns_that_move_with_the_calendar(split):
+    score = strategy_contenders(Settings(), ["anomaly"])["anomaly"](split).score
+    layout, features = Layout(Settings().fields), split.test["features"]
+    older, dearer = features.copy(), features.copy()
+    older[:, layout.having("age")] += 365 * DAY
+    dearer[:, layout.having("amount")] += 10_000
+    np.testing.assert_array_equal(score(older), score(features))
+    assert np.median(score(dearer)) > np.median(score(features))
 
 
 def test_training_sees_only_labels_known_at_the_split(rows, labels, split):

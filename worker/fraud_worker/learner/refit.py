@@ -63,7 +63,8 @@ def training_rows(rows: Columns, positive: Array, unlabelled: Array, layout: Lay
     card = rows["entities"][source, :1].sum(axis=1, dtype=np.uint64)
     labelled, weight = np.arange(len(source)) < len(frauds), np.concatenate([positive[frauds], unlabelled[others]])
     group = np.where(card, card, rows["id"][source])
-    return TrainingRows(TrainingSet(rows["features"][source], labelled, weight, layout.categorical, group), source)
+    data = TrainingSet(rows["features"][source], labelled, weight, layout.categorical, group, layout.steady)
+    return TrainingRows(data, source)
 
 
 def recipe(settings: Settings) -> str:

@@ -31,6 +31,8 @@ class TrainingSet:
     """Which columns hold category codes."""
     group: Hashes | None = None
     """Rows of one group (the card) stay in one fold. Without groups, equal rows do."""
+    steady: Ints | None = None
+    """The columns that move only with the traffic; by default, all. In any other, later rows all look anomalous."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ def fit(strategy: str, data: TrainingSet, seed: int, options: Choices | None = N
     used = data.weight > 0
     labelled, weight = data.labelled[used], data.weight[used]
     if strategy == "anomaly":  # It reads no label, so nothing needs holding out.
-        model = module.fit_anomaly(data.features, data.categorical, data.weight * ~data.labelled, seed)
+        model = module.fit_anomaly(data.features, data.categorical, data.weight * ~data.labelled, seed, data.steady)
         raw = model.raw(data.features)
     else:
         model, raw = _cross_fit(data, lambda sample, rng: module.fit(sample, chosen, rng), seed)
@@ -62,8 +64,8 @@ def _checked(data: TrainingSet) -> TrainingSet:
         raise ValueError("weights must be finite and not negative")
     if not (weight[labelled].any() and weight[~labelled].any()):
         raise ValueError("fitting needs both classes: known frauds and unlabelled rows")
-    features = np.ascontiguousarray(data.features, np.float32)
-    return TrainingSet(features, labelled & (weight > 0), weight, np.asarray(data.categorical, bool), data.group)
+    features, categorical = np.ascontiguousarray(data.features, np.float32), np.asarray(data.categorical, bool)
+    return replace(data, features=features, labelled=labelled & (weight > 0), weight=weight, categorical=categorical)
 
 
 def _cross_fit(data: TrainingSet, learn: Learn, seed: int) -> tuple[Model, Floats]:

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fraud_worker.arrays import Array, Bools, Floats, Floats32
+from fraud_worker.arrays import Array, Bools, Floats, Floats32, Ints
 from fraud_worker.learning.calibration import open_ended, rarity_knots
 from fraud_worker.learning.folds import category_codes
 from fraud_worker.models.categories import Categories, Lookup
@@ -26,15 +26,21 @@ class Options(Table):
     """There are none."""
 
 
-def fit_anomaly(features: Floats32, categorical: Bools, weight: Floats, seed: int) -> Model:
-    """Scores rise with rarity, and are no probability of fraud: about 0.001 for a usual row, 0.5 for one in 1,000."""
+def fit_anomaly(
+    features: Floats32, categorical: Bools, weight: Floats, seed: int, watched: Ints | None = None
+) -> Model:
+    """Scores rise with rarity, and are no probability of fraud: about 0.001 for a usual row, 0.5 for one in 1,000.
+
+    Only the `watched` columns count; by default, all.
+    """
     rows = features[_by_weight(weight, np.random.default_rng(seed))]
     categories = Categories.of({int(column): _rarity_table(rows[:, column]) for column in np.flatnonzero(categorical)})
     encoded = categories.encode(rows)
     scaling = Scaling.fit(encoded)
     ranked = np.sort(scaling.apply(encoded).T, axis=1)
     (high, above), (low, below) = _tail(ranked), _tail(-ranked[:, ::-1])
-    tails = Tails(-low, below * ~categorical, high, above)
+    counted = True if watched is None else np.isin(np.arange(len(high)), watched)
+    tails = Tails(-low, below * ~categorical * counted, high, above * counted)
     model = Model(features.shape[1], Members.one(), scaling=scaling, tails=tails, categories=categories)
     knots, rarity = rarity_knots(model.raw(rows), np.ones(len(rows)))
     return replace(model, curve=open_ended(knots, rarity - np.log(1000)))
