@@ -1,6 +1,6 @@
 """The gauges against the simulator's hidden truth, in the cases that make them hard.
 
-    python -m benchmarks.gauges [--seeds 8] [--reviewed-seeds 3] [--cases overlap slow amounts reviews declines] [--jobs 1]
+    python -m benchmarks.gauges [--seeds 8] [--reviewed-seeds 3] [--cases overlap slow ...] [--jobs 1]
 
 Each run is a closed loop with nothing stated. Its final evidence is then read twice: as it is, and with the label
 frequency stated (and, for slow labels, the delay). In further runs analysts review the must-review alerts, and

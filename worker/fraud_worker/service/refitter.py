@@ -5,8 +5,6 @@ import time
 from multiprocessing.connection import Connection
 from typing import Self
 
-from threadpoolctl import threadpool_limits
-
 from fraud_worker.learner.refit import Candidate, RefitJob, refit
 from fraud_worker.service.child import Child
 
@@ -76,8 +74,7 @@ def _serve(pipe: Connection) -> None:
         except (EOFError, OSError):
             return
         try:
-            with threadpool_limits(1):
-                pipe.send(refit(job))
+            pipe.send(refit(job))
         except Exception:
             log.exception("a refit crashed")
             raise SystemExit(1) from None
