@@ -90,6 +90,7 @@ class Audit:
                     return restored
                 # None is due until the journal has grown.
                 self.await_decisions(self.traffic.send(500))
+            return None
 
         state, offset = wait_for(latest, lambda: f"a snapshot\n{self.site.log_tails()}")
         reference.assert_same_state(state.entities, reference.fold(self.journal(before=offset)))
