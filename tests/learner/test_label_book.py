@@ -22,7 +22,7 @@ class Desk:
         self.book, self.topic = LabelBook(self.ledger, HASHER, limit), {}
 
     def see(self, row):
-        block = EXAMPLES._replace(rows=blocks.take(EXAMPLES.rows, [row]))
+        block = EXAMPLES._replace(rows=blocks.take(EXAMPLES.rows, slice(row, row + 1)))
         self.book.join(self.ledger.append([block], self.ledger.end + 1, 0.0))
 
     def publish(self):

@@ -52,7 +52,12 @@ def unpack(
 
 
 def take(columns: Mapping[str, Array], rows: Array | slice) -> Columns:
-    return {name: column[rows] for name, column in columns.items()}
+    """`rows` is indices, a mask or a slice."""
+    if isinstance(rows, slice):
+        return {name: column[rows] for name, column in columns.items()}
+    # Several times faster than indexing, for a column with more than one value in a row.
+    rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+    return {name: column.take(rows, axis=0) for name, column in columns.items()}
 
 
 def concatenate(parts: list[Columns]) -> Columns:

@@ -34,7 +34,7 @@ class PUEnsemble(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     ----------
     model_ : the fitted `Model`, which gives the probability of being labelled.
     label_frequency_ : the label frequency in use.
-    threshold_ : `predict` flags rows whose probability of fraud is at least this: the best PU-corrected F1.
+    threshold_ : `predict` flags rows whose probability of fraud is at least this: the best expected F1, out of fold.
     """
 
     def __init__(

@@ -33,7 +33,7 @@ class Settings(Table):
     prefix: str = Field(default="fraud.", pattern=r"^[A-Za-z0-9._-]*$", max_length=200)
     """Starts every topic name, group id and transactional id."""
     instance: Name | None = None
-    """A name for this scorer that is unique and survives restarts. It shortens recovery from a crash."""
+    """A name for this process that is unique and survives restarts. It shortens recovery from a crash."""
     state_dir: Path = Path("fraud-state")
     """The learner's ledger. It is a cache: the learner rebuilds it from Kafka."""
     metrics_host: str = "127.0.0.1"
