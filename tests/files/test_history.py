@@ -1,4 +1,5 @@
 import argparse
+import signal
 import tempfile
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 from fraud_worker.cli.file_flags import add_file_flags
 from fraud_worker.errors import UserError
 from fraud_worker.files.source import TRUTH, Reporting, open_history, read_history
+from fraud_worker.files.workspace import open_workspace
 from fraud_worker.settings import Settings
 
 START = 1_700_000_000
@@ -113,3 +115,14 @@ def test_simulated_reports_depend_on_the_seed_and_not_on_later_rows(write):
 def test_impossible_options_are_refused(write, flag):
     with pytest.raises(UserError, match=flag.split("=")[0]):
         simulated(write, 2, "--label-delay=1d", flag)
+
+
+def test_a_stop_signal_during_a_query_is_not_turned_into_an_error():
+    before = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt), open_workspace() as workspace:
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0.05)
+            workspace.rows("SELECT sum(hash(range)) FROM range(2000000000)")
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, before)

@@ -67,7 +67,13 @@ class Workspace:
         """What was assumed or left out while reading, for the user to see."""
 
     def rows(self, query: str) -> list[tuple[Any, ...]]:
-        return self._database.execute(query).fetchall()
+        try:
+            return self._database.execute(query).fetchall()
+        except RuntimeError as error:
+            # DuckDB puts this in place of whatever the handler of Ctrl-C or SIGTERM raised.
+            if str(error) == "Query interrupted":
+                raise KeyboardInterrupt from None
+            raise
 
     def new_file(self) -> Path:
         return self._folder / str(next(self._numbers))
