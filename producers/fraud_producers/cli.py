@@ -12,7 +12,7 @@ from fraud_worker.cli.file_flags import add_file_flags
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="fraud-producer", description="Send transactions and labels to a worker.")
     parser.set_defaults(handler=_run)
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    commands = parser.add_subparsers(title="commands", dest="command", required=True, metavar="COMMAND")
     for add_command in (_add_stream, _add_replay, _add_loadtest):
         add_command(commands)
     dispatch(parser, argv)

@@ -49,8 +49,13 @@ def add_scenario_flags(parser: argparse.ArgumentParser, default_cards: int) -> N
     add("--seed", type=int, metavar="N", help="seeds every random choice (default: 0)")
     add("--start", type=moment, metavar="TIME", help="the first event time, such as 2025-03-01T09:00Z")
     add("--speed", type=positive, metavar="N", help="seconds of event time in a second; 1 is real time")
-    add("--cards", type=count, metavar="N", help=f"default: {default_cards}, or what --rate and --speed imply")
-    add("--merchants", type=count, metavar="N", help="default: one for every 20 cards")
+    add(
+        "--cards",
+        type=count,
+        metavar="N",
+        help=f"cards in use (default: {default_cards}, or what --rate and --speed imply)",
+    )
+    add("--merchants", type=count, metavar="N", help="merchants in all (default: one for every 20 cards, at least 50)")
     add("--churn", type=float, metavar="SHARE", help="cards replaced by new ones each day (default: 0)")
     add("--fraud-share", type=float, metavar="SHARE", help="transactions that are fraud (default: 0.01)")
     add("--overlap", type=float, metavar="SHARE", help="attack-like transactions that are legitimate (default: 0)")

@@ -17,7 +17,12 @@ def main(argv: Sequence[str] | None = None) -> None:
         description="Watch a real worker learn from simulated traffic and meet a new attack. It needs no Kafka.",
     )
     add = parser.add_argument
-    add("--duration", type=_duration, default=75.0, help="of the traffic; a slow machine takes longer (default: 75s)")
+    add(
+        "--duration",
+        type=_duration,
+        default=75.0,
+        help="how long traffic flows at full speed, 5s to 30m (default: 75s)",
+    )
     add("--seed", type=_seed, default=0, metavar="N", help="seeds the simulator (default: 0)")
     parser.set_defaults(handler=_run)
     dispatch(parser, argv)

@@ -21,7 +21,7 @@ def register(commands: Commands) -> None:
     add_config_flag(parser)
     add = parser.add_argument
     add("--out", type=Path, required=True, metavar="DIR", help="the folder for the results")
-    add("--strategies", metavar="A,B", help="try only these, beside the one in the settings (default: all)")
+    add("--strategies", metavar="A,B", help="try only these, such as smote,nnpu, beside yours (default: all)")
     add("--split", type=float, default=0.6, metavar="SHARE", help="the share of rows that trains (default: 0.6)")
     parser.set_defaults(handler=_compare)
 

@@ -15,7 +15,8 @@ def register(commands: Commands) -> None:
         "withdraw",
         help="withdraw a batch of labels, or those of a time range",
         description="Withdraw the labels that meet all the conditions given, from the features, the online learners, "
-        "the gauges and the next model. Earlier labels of the same transactions count again.",
+        "the gauges and the next model. Earlier labels of the same transactions count again. "
+        "Give --batch, or both --from and --until. A TIME is RFC 3339, such as 2025-03-01T09:00Z, or an epoch time.",
     )
     parser.add_argument("--batch", metavar="NAME", help="labels that name this delivery")
     parser.add_argument("--from", dest="start", type=_time, metavar="TIME", help="labels dated from this time on")

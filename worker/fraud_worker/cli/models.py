@@ -27,7 +27,11 @@ def register(commands: Commands) -> None:
         parser = actions.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
         if name in ("show", "pin"):
             parser.add_argument(
-                "version", type=_version, nargs="?" if name == "show" else None, help="such as 12 or v12"
+                "version",
+                type=_version,
+                nargs="?" if name == "show" else None,
+                metavar="VERSION",
+                help="such as 12, v12 or a decision's model",
             )
         add_kafka_flags(parser)
         parser.set_defaults(handler=handler)
