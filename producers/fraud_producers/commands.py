@@ -8,7 +8,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, replace
-from datetime import UTC, datetime
 
 from pydantic import ValidationError
 
@@ -21,6 +20,7 @@ from fraud_producers.sender import Sender
 from fraud_producers.simulator import Scenario, Simulator
 from fraud_producers.stream import stream_to_files, stream_to_kafka
 from fraud_worker.cli.common import settings_from
+from fraud_worker.cli.display import moment
 from fraud_worker.durations import DAY
 from fraud_worker.errors import UserError
 from fraud_worker.files.source import open_history
@@ -85,9 +85,9 @@ def _send_stream(args: argparse.Namespace, pace: Pace, reads_decisions: bool) ->
         paced = PacedStream(simulator, pace)
         # The first signal ends the stream between batches. A second one does not wait for that.
         with on_stop_signal(lambda: interrupt() if paced.finished else paced.stop()):
-            print(f"Simulating {simulator.scenario.cards:,} cards from {_date(simulator.now)}.", flush=True)
+            print(f"Simulating {simulator.scenario.cards:,} cards from {moment(simulator.now)}.", flush=True)
             stream_to_kafka(paced, sender, decisions)
-    print(f"Sent {sender.transactions:,} transactions and {sender.labels:,} labels, up to {_date(simulator.now)}.")
+    print(f"Sent {sender.transactions:,} transactions and {sender.labels:,} labels, up to {moment(simulator.now)}.")
 
 
 def _write_stream(args: argparse.Namespace, pace: Pace) -> None:
@@ -108,7 +108,3 @@ def _scenario(args: argparse.Namespace, pace: Pace, live: bool = True) -> Scenar
         name = " ".join(map(str, first["loc"][:1])).replace("_", " ")
         raise UserError(f"bad {name or 'scenario'}: {first['msg'].removeprefix('Value error, ')}") from None
     return replace(scenario, start=pace.start(scenario, time.time())) if live and "start" not in given else scenario
-
-
-def _date(epoch: float) -> str:
-    return datetime.fromtimestamp(epoch, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -50,8 +50,9 @@ class Sender:
         except KafkaException as error:
             raise UserError(f"cannot reach Kafka: {error.args[0].str()}") from None
 
-    def send_transactions(self, table: pa.Table, key: Sequence[str] = ("card_id",)) -> None:
-        self.send_encoded(encode_table(table, key))
+    def send_transactions(self, table: pa.Table) -> None:
+        """Simulated ones, keyed by their card."""
+        self.send_encoded(encode_table(table, ["card_id"]))
 
     def send_encoded(self, transactions: Messages) -> None:
         self._send(self._transactions_topic, transactions)

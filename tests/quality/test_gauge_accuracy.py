@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from fraud_worker.learning.quality import measure_quality
 from fraud_worker.settings import Settings
 from tests.quality.worlds import (
     BANDS,
@@ -13,6 +12,7 @@ from tests.quality.worlds import (
     LEVEL_HALF,
     OVERLAP,
     a_week,
+    measure_quality,
     slow,
     spread,
     true_figures,

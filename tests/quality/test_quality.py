@@ -7,9 +7,9 @@ import pytest
 from fraud_worker.durations import DAY
 from fraud_worker.learning.evidence import Evidence
 from fraud_worker.learning.pu_weights import pu_weights
-from fraud_worker.learning.quality import assess, measure_quality
+from fraud_worker.learning.quality import assess
 from fraud_worker.settings import Settings
-from tests.quality.worlds import BANDS, HANDBOOK, OVERLAP, START, fixed, slow, spread, true_figures
+from tests.quality.worlds import BANDS, HANDBOOK, OVERLAP, START, fixed, measure_quality, slow, spread, true_figures
 
 STATED = Settings(labels={"frequency": 0.3})
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from fraud_worker.durations import DAY, MINUTE
 from fraud_worker.learning.evidence import FRAUD, LEGITIMATE, Evidence
+from fraud_worker.learning.quality import assess
 
 START = 1.7e9
 TOP = 4.0
@@ -158,3 +159,7 @@ def true_figures(evidence, fraud, window, model="serving"):
     alerts = rows & evidence.alerts[model]
     found = (alerts & fraud).sum()
     return found / evidence.weight[alerts].sum(), found / (rows & fraud).sum()
+
+
+def measure_quality(evidence, settings):
+    return assess(evidence, settings)[0]

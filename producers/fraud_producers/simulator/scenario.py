@@ -70,10 +70,6 @@ class Scenario:
         return self.cards * self.daily_purchases / DAY
 
     @property
-    def has_analysts(self) -> bool:
-        return self.must_review or self.reviews_per_day > 0
-
-    @property
     def report_bands(self) -> Bands:
         """The true label frequency, as `(amount from, share)`."""
         return self.report_share if isinstance(self.report_share, tuple) else ((0.0, self.report_share),)

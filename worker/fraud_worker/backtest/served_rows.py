@@ -13,6 +13,7 @@ from fraud_worker.arrays import Array, Bools
 from fraud_worker.backtest.pipeline import Step
 from fraud_worker.blocks import Columns
 from fraud_worker.files.source import TRUTH, History
+from fraud_worker.learning.folds import card_hashes
 from fraud_worker.messages.verdicts import Event, Verdict
 
 _CHUNK_ROWS = 131_072
@@ -44,7 +45,7 @@ class ServedRows:
     def add(self, step: Step) -> None:
         served = step.scored.examples.rows
         rows = {name: served[name] for name in _KEPT}
-        rows["card"] = served["entities"][:, :1].sum(axis=1, dtype=np.uint64)
+        rows["card"] = card_hashes(served["entities"])
         if self.has_truth:
             rows["fraud"] = truth_of(step)
         self._waiting.append(rows)

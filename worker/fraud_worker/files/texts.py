@@ -36,6 +36,11 @@ def holds_integers(table: Table, column: Column, text: str) -> bool:
     return column.type != "VARCHAR" and table.first(f"{quoted} OR {changed}") is None
 
 
+def lenient_number(text: str) -> str:
+    """With either decimal mark and no thousands; null for any other text."""
+    return f"try_cast(replace({text}, ',', '.') AS DOUBLE)"
+
+
 def _text(table: Table, column: Column, nulls: tuple[str, ...]) -> str:
     value = column.sql
     if column.type == CSV:
@@ -54,7 +59,7 @@ def _text(table: Table, column: Column, nulls: tuple[str, ...]) -> str:
 
 def _whole(text: str) -> str:
     """17.0 as pandas writes it and 1e+05 as R does are the integers 17 and 100000."""
-    number = _number(text)
+    number = lenient_number(text)
     expanded = f"coalesce(try_cast({number} AS BIGINT)::VARCHAR, {text})"
     return f"""CASE
         WHEN contains({text}, '.0') AND {matches(text, r"-?(0|[1-9][0-9]*)[.]0+")} THEN {replaced(text, "[.]0+$")}
@@ -62,12 +67,8 @@ def _whole(text: str) -> str:
         ELSE {text} END"""
 
 
-def _number(text: str) -> str:
-    return f"try_cast(replace({text}, ',', '.') AS DOUBLE)"
-
-
 def _is_rounded(column: Column) -> str:
-    size = f"abs({_number(column.text)})"
+    size = f"abs({lenient_number(column.text)})"
     digits = f"length({replaced(column.text, '[eE].*|[^0-9]')})"
     lost = f"({digits} <= log10(greatest({size}, 1)) OR {size} >= {_EXACT_BELOW['DOUBLE']})"
     written = f"contains({column.sql}, '+') AND {matches(column.text, _EXPONENT)}"

@@ -3,7 +3,7 @@
 from fraud_worker.durations import DAY, HOUR, MINUTE
 from fraud_worker.files.dates import read_dates
 from fraud_worker.files.table import Column, Table
-from fraud_worker.files.texts import read_category
+from fraud_worker.files.texts import lenient_number, read_category
 from fraud_worker.settings.files import Files
 
 _UNITS = {"nanoseconds": 1e-9, "microseconds": 1e-6, "milliseconds": 1e-3, "seconds": 1.0}
@@ -58,8 +58,7 @@ def _given(column: Column) -> str:
 
 
 def _number(column: Column) -> str:
-    value = f"replace({column.text}, ',', '.')" if column.is_text else column.sql
-    return f"try_cast({value} AS DOUBLE)"
+    return lenient_number(column.text) if column.is_text else f"try_cast({column.sql} AS DOUBLE)"
 
 
 def _from_number(table: Table, column: Column, files: Files) -> str:

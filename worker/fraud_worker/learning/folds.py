@@ -8,6 +8,17 @@ from fraud_worker.models.categories import MISSING, Categories, Lookup
 _STEP = 1 / 8
 
 
+def card_hashes(entities: Hashes) -> Hashes:
+    """Each row's first entity; 0 where it is missing, or no entity is named."""
+    return np.asarray(entities[:, :1].sum(axis=1, dtype=np.uint64))
+
+
+def card_groups(entities: Hashes, ids: Hashes) -> Hashes:
+    """A card's rows form a group, and a row without a card is a group by itself."""
+    cards = card_hashes(entities)
+    return np.where(cards, cards, ids)
+
+
 def assign_folds(features: Floats32, labelled: Bools, group: Hashes | None, count: int, seed: int) -> Ints:
     """Deal groups into at most `count` folds with like numbers of positives.
 

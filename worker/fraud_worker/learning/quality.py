@@ -53,10 +53,6 @@ class Quality:
     """The served recall, by amount."""
 
 
-def measure_quality(evidence: Evidence, settings: Settings) -> Quality:
-    return assess(evidence, settings)[0]
-
-
 def assess(evidence: Evidence, settings: Settings) -> tuple[Quality, Delay, LabelFrequency]:
     """Return the gauges and the two estimates that they rest on. The same evidence always gives the same result."""
     delay = estimate_delay(evidence, settings.labels)

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from fraud_worker.models.linear import Scaling, linear_model
+from fraud_worker.models.linear import linear_model
 from fraud_worker.models.members import PROBABILITY, Members
 from fraud_worker.models.model import Model
+from fraud_worker.models.scaling import Scaling
 from fraud_worker.models.trees import Nodes, Trees
 
 

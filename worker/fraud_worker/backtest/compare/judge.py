@@ -9,6 +9,7 @@ from fraud_worker.arrays import Array, Floats, Ints
 from fraud_worker.backtest.compare.split import Split
 from fraud_worker.backtest.compare.trials import Trial
 from fraud_worker.backtest.curves import average_precision, share
+from fraud_worker.learning.folds import card_groups
 from fraud_worker.learning.label_frequency import LabelFrequency
 from fraud_worker.learning.outcomes import Reporting
 from fraud_worker.learning.pu_weights import pu_weights
@@ -44,8 +45,7 @@ class Judge:
         # Young rows weigh as little as the share of their reports that has arrived.
         positive, unlabelled = pu_weights(split.evidence, split.delay, frequency)
         self._frauds, self._rows = positive / frequency.working, positive + unlabelled
-        card = split.test["entities"][:, :1].sum(axis=1, dtype=np.uint64)
-        self._bucket = (np.where(card, card, split.test["id"]) % np.uint64(_BUCKETS)).astype(np.int64)
+        self._bucket = (card_groups(split.test["entities"], split.test["id"]) % np.uint64(_BUCKETS)).astype(np.int64)
         self._draws = np.vstack([np.ones(_BUCKETS), np.random.default_rng(seed).exponential(size=(_DRAWS, _BUCKETS))])
 
     def figures(self, trial: Trial) -> dict[str, Floats]:

@@ -9,7 +9,8 @@ import pyarrow as pa
 from fraud_worker.arrays import Hashes
 from fraud_worker.backtest.counts import RowCounts
 from fraud_worker.backtest.figures import Json, rfc3339
-from fraud_worker.backtest.pipeline import LARGEST_STEP, Pipeline
+from fraud_worker.backtest.pipeline import Pipeline
+from fraud_worker.backtest.run import TABLE_ROWS
 from fraud_worker.backtest.served_rows import truth_of
 from fraud_worker.blocks import Columns
 from fraud_worker.errors import UserError
@@ -58,7 +59,7 @@ def split_history(settings: Settings, history: History, share: float, advance: C
 
         def replay(after: float, until: float) -> Hashes:
             true_ids = [np.empty(0, np.uint64)]
-            for step in pipeline.run(_within(history.batches(4 * LARGEST_STEP), settings.fields.time, after, until)):
+            for step in pipeline.run(_within(history.batches(TABLE_ROWS), settings.fields.time, after, until)):
                 counts.add(step)
                 advance(len(step.table))
                 if history.has_truth:
@@ -75,7 +76,7 @@ def split_history(settings: Settings, history: History, share: float, advance: C
 
 
 def _time_of_row(history: History, settings: Settings, row: int) -> float:
-    for table in history.batches(4 * LARGEST_STEP):
+    for table in history.batches(TABLE_ROWS):
         if row < len(table):
             return float(table[settings.fields.time][row].as_py())
         row -= len(table)

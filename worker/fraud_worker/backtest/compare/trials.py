@@ -46,7 +46,7 @@ def strategy_contenders(settings: Settings, names: Iterable[str]) -> dict[str, C
 
 
 def held_out_cutoff(scores: Array, data: TrainingSet, split: Split, settings: Settings) -> float:
-    """The best corrected F1 on training rows that the model did not see, as a refit chooses it."""
+    """The best corrected F1 on training rows that the model did not see. It needs only a ranking, not calibration."""
     frequency = split.stated.working if split.stated else top_share(scores, data.labelled, data.weight)
     return best_f1_cutoff(scores, data.labelled, data.weight, frequency, settings.alerts.max_share)
 
