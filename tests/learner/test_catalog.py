@@ -5,7 +5,8 @@ from fraud_worker.features.layout import Layout
 from fraud_worker.kafka.topics import RECORD_BYTES
 from fraud_worker.models.catalog import Catalog, Pin, Version
 from fraud_worker.models.categories import Categories
-from fraud_worker.models.linear import Scaling, linear_model
+from fraud_worker.models.linear import linear_model
+from fraud_worker.models.scaling import Scaling
 from fraud_worker.models.serving import Part, Serving
 from fraud_worker.settings.fields import Fields
 
@@ -13,10 +14,10 @@ LAYOUT = Layout(Fields())
 ROW = np.zeros((1, len(LAYOUT)), np.float32)
 
 
-def promote(catalog, number, categories=1):
+def promote(catalog, number, categories=1, bias=None):
     one = np.ones(1, np.float32)
     table = Categories.of({0: (np.arange(categories), np.zeros(categories), 0.0)})
-    part = Part(linear_model(one, number / 10, Scaling(0 * one, one), table), LAYOUT.ids[:1])
+    part = Part(linear_model(one, bias or number / 10, Scaling(0 * one, one), table), LAYOUT.ids[:1])
     serving = Serving({"ensemble": part}, number)
     catalog.add_version(
         Version(number=number, strategy="bagging", fitted_at=0, window=(0, 1), frauds=1, transactions=1), serving
@@ -47,6 +48,13 @@ def test_old_versions_are_deleted_but_never_the_pinned_one():
     assert len(catalog.listed("version", Version)) == 101
     assert as_read(catalog).best(LAYOUT)[0].serving.version == 1
     assert as_read(catalog).best(LAYOUT, follow_pin=False)[0].serving.version == 129
+
+
+def test_refits_that_keep_the_ensemble_do_not_push_out_the_one_before():
+    promote(catalog := Catalog(), 1)
+    for number in range(2, 30):
+        promote(catalog, number, bias=5)
+    assert [version.number for version in catalog.listed("version", Version) if version.manifest] == [1, 29]
 
 
 def test_a_damaged_model_falls_back_on_the_one_before():

@@ -93,6 +93,14 @@ def test_verdicts_expire_with_their_transactions_and_waiting_ones_by_their_own_t
     assert np.flatnonzero(desk.rulings()).tolist() == [20, 29]
 
 
+def test_a_fraud_that_is_reported_again_keeps_its_first_time(tmp_path):
+    desk = Desk(tmp_path)
+    desk.see(0)
+    desk.book.add([Label("t0", "fraud", 3, "review"), *(Label("t0", "fraud", time) for time in range(5, 50))])
+    desk.rulings()
+    assert (desk.book.table.rows["fraud_since"], desk.book.table.rows["reported_at"]) == (3, 5)
+
+
 def test_a_full_book_refuses_new_labels_and_frauds_last(tmp_path):
     book = Desk(tmp_path, limit=10).book
     assert book.add([Label(f"a{n}", "legitimate", 1) for n in range(7)]) == [5, 6]

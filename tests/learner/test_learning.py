@@ -120,6 +120,20 @@ def test_a_clearly_worse_candidate_is_turned_down():
     assert learner.serving is serving
 
 
+def test_an_ensemble_outlives_its_labels_and_labels_from_the_future_stop_no_refit():
+    trial = trained(replace(QUICK, outage_at=6 * DAY, outage_duration=99 * DAY), {"labels": {"horizon": "3d"}})
+    learner = trial.pipeline.learner
+    ensemble = learner.serving.parts["ensemble"]
+    trial.run(5 * DAY, 3 * HOUR)
+    batch = trial.simulator.advance(HOUR)
+    trial.pipeline.step(batch.table)
+    learner.book.add([Label(id_, "legitimate", trial.simulator.now + 200 * DAY) for id_ in batch.ids(np.arange(9))])
+    learner.advance(np.inf)
+    assert refit_now(trial).strategy == "bagging"
+    assert learner.serving.parts["ensemble"].model.to_bytes() == ensemble.model.to_bytes()
+    assert learner.schedule.fitted_at <= trial.simulator.now
+
+
 def test_a_challenger_gets_gauges_and_changes_no_decision():
     plain, shadowed = trained(), trained(settings={"learning": {"challenger": "anomaly"}})
     rows = [trial.run(DAY, 3 * HOUR) for trial in (plain, shadowed)]

@@ -52,6 +52,13 @@ def test_a_weighted_sample_stands_for_the_whole(ledger):
     assert sample["weight"][sample["alerts"] > 0].max() < sample["weight"].max()
 
 
+def test_one_ancient_row_does_not_swell_a_sample(tmp_path):
+    ledger, times = open_ledger(tmp_path), np.append(0.0, EXAMPLES.rows["time"][1:])
+    ledger.append([EXAMPLES._replace(rows=EXAMPLES.rows | {"time": times})], 1, 0.0)
+    ledger.seal()
+    assert len(ledger.sample(1000, times[1], features=False)["id"]) == pytest.approx(1000, rel=0.1)
+
+
 def test_it_reopens_at_the_end_of_what_was_sealed(ledger, tmp_path):
     reopened = open_ledger(tmp_path)
     assert (len(reopened), reopened.end) == (4000, 2)

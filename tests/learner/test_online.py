@@ -7,7 +7,7 @@ from fraud_worker.learning.blend import Blend
 from fraud_worker.learning.online import ONLINE_LEARNERS
 from fraud_worker.learning.replay import BUFFERED_FRAUDS, MinorityReplay
 from fraud_worker.models.categories import Categories
-from fraud_worker.models.linear import Scaling
+from fraud_worker.models.scaling import Scaling
 
 
 def feed(replay, steps, frauds, unlabelled):

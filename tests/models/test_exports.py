@@ -7,8 +7,8 @@ from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifie
 from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.tree import DecisionTreeClassifier
 
-from fraud_worker.models.linear import Scaling
 from fraud_worker.models.river_export import export_hoeffding
+from fraud_worker.models.scaling import Scaling
 from fraud_worker.models.sklearn_export import export_boosting, export_forest, export_linear
 
 

@@ -13,9 +13,10 @@ from fraud_worker import blocks
 from fraud_worker.errors import CorruptData
 from fraud_worker.models.categories import MISSING, Categories
 from fraud_worker.models.kernels import Link
-from fraud_worker.models.linear import Scaling, linear_model
+from fraud_worker.models.linear import linear_model
 from fraud_worker.models.members import Curve, Members, Tails
 from fraud_worker.models.model import Model, blend
+from fraud_worker.models.scaling import Scaling
 from fraud_worker.models.sklearn_export import export_boosting, export_forest
 from fraud_worker.models.trees import Nodes
 

@@ -72,6 +72,18 @@ def test_the_daily_budget_holds_over_all_scorers(scorers, budget, daily):
     assert np.median(amounts[alerts]) > np.quantile(amounts, 1 - 2 * budget / daily)
 
 
+@pytest.mark.parametrize("ahead", [20 * HOUR, 10 * DAY])
+def test_false_future_timestamps_do_not_lift_the_budget(ahead):
+    scoring, rng = Scoring(alerts={"policy": "budget", "budget": 20}).serve_amounts(), np.random.default_rng(0)
+    times = MIDNIGHT + np.arange(15_000) * DAY / 3000
+    times[7000:7005] += ahead
+    decisions = scoring.decide([transaction(n, time, rng.uniform(1, 99)) for n, time in enumerate(times)])
+    daily = np.reshape([it["decision"] == "review" for it in decisions], (5, -1)).sum(axis=1)
+    # The five rows may spend the budget of the day that they name.
+    assert daily.max() <= 22 + 5
+    assert daily[-1] == pytest.approx(20, abs=2)
+
+
 def test_a_card_alerts_once_a_period_over_all_scorers():
     first, second = (Scoring(alerts={"card_period": "1h", "max_share": 1}).serve_amounts() for _ in range(2))
     scored = first.score([transaction(n, MIDNIGHT + n, 500) for n in range(2)])

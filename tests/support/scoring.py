@@ -7,7 +7,8 @@ import numpy as np
 
 from fraud_worker.messages.hashing import Hasher
 from fraud_worker.messages.transactions import TransactionDecoder
-from fraud_worker.models.linear import Scaling, linear_model
+from fraud_worker.models.linear import linear_model
+from fraud_worker.models.scaling import Scaling
 from fraud_worker.models.serving import BoundServing, Part, Serving
 from fraud_worker.scorer.scorer import Scorer
 from fraud_worker.settings import Settings

@@ -88,7 +88,7 @@ def _unpack(kind: str, data: memoryview, skip: str | None, rows: Array | None) -
 
 
 def _deflate(column: Array) -> bytes:
-    words = np.require(column, requirements="CW").reshape(len(column), math.prod(column.shape[1:]))
+    words = np.require(column, requirements=["C", "W"]).reshape(len(column), math.prod(column.shape[1:]))
     deflated: bytes = _ZSTD.compress(_to_planes(words.view(f"u{column.itemsize}")), asbytes=True)
     return deflated
 

@@ -85,12 +85,19 @@ class Pipeline:
         self.learner.schedule.urgent |= refit_now
         return self._catch_up(until, until, caught_up=True)
 
+    def hand_over_labels(self) -> None:
+        """Give the learner the labels that are still queued. It keeps them from the models until their time."""
+        self._add_to_book(self._labels_for(np.inf, np.inf))
+
+    def _add_to_book(self, labels: list[Label]) -> None:
+        if self.learner.book.add(labels):
+            raise UserError("there are too many labels within the horizon: raise limits.labels")
+
     def _catch_up(self, start: float, end: float, caught_up: bool = False) -> list[Verdict]:
         learner = self.learner
-        if learner.book.add(self._labels_for(start, end)):
-            raise UserError("there are too many labels within the horizon: raise limits.labels")
+        self._add_to_book(self._labels_for(start, end))
         if self._learn:
-            learner.advance(caught_up)
+            learner.advance(end if caught_up else -np.inf)
             began = time.perf_counter()
             if job := learner.refit_job():
                 learner.accept(candidate := refit(job))
@@ -99,7 +106,7 @@ class Pipeline:
             if learner.serving is not self.scorer.serving.serving:
                 self.scorer.serving = BoundServing(learner.serving, self.scorer.layout)
         else:
-            learner.book.reveal(np.inf if caught_up else learner.ledger.clock)
+            learner.book.reveal(end if caught_up else learner.ledger.clock)
         self.scorer.take_verdicts(verdicts := learner.book.drain())
         return verdicts
 

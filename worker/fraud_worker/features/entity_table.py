@@ -6,17 +6,16 @@ from fraud_worker.arrays import Hashes, Ints
 from fraud_worker.features.activity import EMPTY_RECORD, LAST
 from fraud_worker.key_index import KeyIndex
 
-_MOST_PER_CALL = 1 << 20
 _KEPT_WHEN_FULL = 0.8
-_MOVED_AT_ONCE = 1 << 16
+_ROWS_AT_ONCE = 1 << 15
 
 
 class EntityTable:
     def __init__(self, limit: int) -> None:
         self._limit = limit
         self.index = KeyIndex()
-        # The system backs this with memory only as it fills, so growth copies nothing.
-        self.records = np.zeros((limit + _MOST_PER_CALL, len(EMPTY_RECORD)))
+        self.records = np.zeros((_ROWS_AT_ONCE, len(EMPTY_RECORD)))
+        """It moves as it grows, so hold no view of it across a call of `locate`."""
 
     def __len__(self) -> int:
         return len(self.index)
@@ -31,6 +30,9 @@ class EntityTable:
             self._forget_least_recent()
         used = len(self)
         slots = self.index.insert(entities)
+        if len(self) > len(self.records):
+            # In place: the system remaps the pages, where a copy would stall scoring and double the memory.
+            self.records.resize((len(self) + _ROWS_AT_ONCE, len(EMPTY_RECORD)), refcheck=False)
         self.records[used : len(self)] = EMPTY_RECORD
         return slots
 
@@ -38,6 +40,6 @@ class EntityTable:
         count = int(self._limit * _KEPT_WHEN_FULL)
         kept = np.sort(np.argpartition(-self.records[: len(self), LAST], count)[:count])
         self.index.retain(kept)
-        for start in range(0, count, _MOVED_AT_ONCE):
-            moved = kept[start : start + _MOVED_AT_ONCE]
+        for start in range(0, count, _ROWS_AT_ONCE):
+            moved = kept[start : start + _ROWS_AT_ONCE]
             self.records[start : start + len(moved)] = self.records[moved]

@@ -82,8 +82,8 @@ class Layout:
 
     @property
     def steady(self) -> Ints:
-        """The positions of columns that move only when traffic does: not with the calendar, nor with labels."""
-        moving = self.having("hour", "weekday", "age", *(name for name, _ in fraud_history.FEATURES))
+        """Columns that move only when traffic does: not with the calendar, the history's length or labels."""
+        moving = self.having("hour", "weekday", "age", "count_30d", "since_large", *dict(fraud_history.FEATURES))
         return np.delete(np.arange(len(self)), moving)
 
     def positions(self, ids: Array) -> Ints:

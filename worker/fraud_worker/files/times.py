@@ -4,11 +4,11 @@ from fraud_worker.durations import DAY, HOUR, MINUTE
 from fraud_worker.files.dates import read_dates
 from fraud_worker.files.table import Column, Table
 from fraud_worker.files.texts import lenient_number, read_category
+from fraud_worker.messages.records import MILLISECONDS_ABOVE
 from fraud_worker.settings.files import Files
 
 _UNITS = {"nanoseconds": 1e-9, "microseconds": 1e-6, "milliseconds": 1e-3, "seconds": 1.0}
 _UNITS |= {"minutes": MINUTE, "hours": HOUR, "days": DAY}
-_MILLISECONDS_ABOVE = 2e10
 _YEARS_1970_TO_9999 = "BETWEEN 0 AND 253402300799"
 _COMPACT_FORMATS = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 
@@ -69,7 +69,7 @@ def _from_number(table: Table, column: Column, files: Files) -> str:
         return f"({start} + " + (f"{number} / {round(1 / unit)})" if unit < 1 else f"round({number} * {unit}, 3))")
     if form := _compact_format(table, column):
         return _compact(column, form)
-    return f"if({number} > {_MILLISECONDS_ABOVE}, {number} / 1000, {number})"
+    return f"if({number} > {MILLISECONDS_ABOVE}, {number} / 1000, {number})"
 
 
 def _compact(column: Column, form: str) -> str:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fraud_worker import blocks
-from fraud_worker.arrays import Hashes
+from fraud_worker.arrays import Array, Hashes
 from fraud_worker.blocks import Columns
 from fraud_worker.key_index import KeyIndex
 from fraud_worker.learner.ledger import Ledger
@@ -33,11 +33,11 @@ class News(NamedTuple):
 
 
 def unlabelled_columns(rows: int) -> Columns:
-    nothing = np.full(rows, UNLABELLED, np.int8)
-    return {"report": nothing, "review": nothing.copy(), "reported_at": np.full(rows, np.nan), "shown": np.zeros(rows)}
+    codes = {name: np.full(rows, UNLABELLED, np.int8) for name in ("report", "review")}
+    return codes | {name: np.full(rows, np.nan) for name in ("reported_at", "fraud_since")} | {"shown": np.zeros(rows)}
 
 
-def ruling(rows: Columns) -> np.typing.NDArray[np.int8]:
+def ruling(rows: Columns) -> Array:
     return np.where(rows["report"] != UNLABELLED, rows["report"], rows["review"])
 
 
@@ -117,10 +117,11 @@ class LabelBook:
         before = ruling({name: rows[name][slots] for name in ("report", "review")})
         for slot, id_, known_at in joined:
             rows["shown"][slot] = shown = max(rows["shown"][slot], known_at)
-            report, review, _ = self.verdicts[id_].standing(shown)
+            report, review, since = self.verdicts[id_].standing(shown)
             rows["report"][slot], rows["reported_at"][slot] = (
                 (_CODES[report.value], report.known_at) if report else (UNLABELLED, np.nan)
             )
+            rows["fraud_since"][slot] = np.nan if since is None else since
             rows["review"][slot] = _CODES[review.value] if review else UNLABELLED
         self._latest_times.extend(known_at for _, _, known_at in joined[-9:] if known_at > -np.inf)
         changed = blocks.take(rows, slots)
@@ -165,5 +166,6 @@ class LabelBook:
 
 
 def _latest(events: list[Event]) -> tuple[Event, ...]:
+    """Of each source, the first and the last few."""
     by_source = (sorted(event for event in events if event.source == source) for source in ("report", "review"))
-    return tuple(sorted(event for listed in by_source for event in listed[-_EVENTS_PER_SOURCE:]))
+    return tuple(sorted({event for listed in by_source for event in (*listed[:1], *listed[-_EVENTS_PER_SOURCE:])}))

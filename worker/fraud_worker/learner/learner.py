@@ -15,7 +15,7 @@ from fraud_worker.learner.ledger import Ledger
 from fraud_worker.learner.online import REBUILD_FRAUDS, OnlineTeam
 from fraud_worker.learner.refit import Candidate, RefitJob, recipe
 from fraud_worker.learner.samples import as_evidence, labelled_sample
-from fraud_worker.learner.schedule import Schedule
+from fraud_worker.learner.schedule import Changes, Schedule
 from fraud_worker.learner.waiting_room import WaitingRoom
 from fraud_worker.learning.delay import Delay
 from fraud_worker.learning.evidence import FRAUD, UNLABELLED
@@ -66,12 +66,14 @@ class Learner:
         current = next((version for version in versions if version.number == serving.version), None)
         self.incumbent = current if "ensemble" in serving.parts else None
         if current and serving.parts:
-            self.schedule.start(current.fitted_at, np.ptp(current.window), current.transactions, current.frauds)
+            fitted_at = min(current.fitted_at, self.ledger.clock)
+            self.schedule.start(fitted_at, np.ptp(current.window), current.transactions, current.frauds)
             self.schedule.new_frauds = max(len(frauds["id"]) - current.frauds, 0)
-        self.schedule.labels_changed = True
-        self.schedule.urgent = bool(versions) and not (
-            serving.parts and current and current.recipe == recipe(self.settings)
-        )
+            events = (event for verdict in verdicts for event in verdict.events)
+            if self.schedule.new_frauds or any(it.withdrawn or it.known_at > current.fitted_at for it in events):
+                self.schedule.note(Changes.NEWS)
+        if versions and not (current and serving.parts and current.recipe == recipe(self.settings)):
+            self.schedule.note(Changes.NEWS, urgent=True)
         if len(self.ledger):
             self._restart_online()
 
@@ -88,17 +90,23 @@ class Learner:
         """Undo labels in the features, the online learners and the gauges, and ask for a refit. Returns how many."""
         if count := self.book.withdraw(matches):
             self.book.reveal(self.ledger.clock)
-            self.schedule.labels_changed = self.schedule.urgent = True
+            self.schedule.note(Changes.WITHDRAWALS, urgent=True)
             self.online = OnlineTeam(self.settings.learning, self.layout, {})
             self._restart_online()
         return count
 
-    def advance(self, caught_up: bool = False) -> None:
-        """Learn from what is due. `caught_up` says that no transaction waits, so that no label is from its future."""
-        news = self.book.reveal(np.inf if caught_up else self.ledger.clock)
+    def advance(self, until: float = -np.inf) -> None:
+        """Learn from the labels known by the transactions' clock or, if it is later, by `until`.
+
+        Pass `until` only when no transaction waits to be scored, or the labels would be from its future.
+        """
+        news = self.book.reveal(max(self.ledger.clock, until))
         new_frauds = len(news.frauds["id"])
         self.schedule.new_frauds += new_frauds
-        self.schedule.labels_changed |= bool(new_frauds or len(news.legitimate["id"]) or len(news.no_longer_frauds))
+        if len(news.no_longer_frauds):
+            self.schedule.note(Changes.WITHDRAWALS)
+        elif new_frauds or len(news.legitimate["id"]):
+            self.schedule.note(Changes.NEWS)
         self._frauds_since_assessed += new_frauds
         if self._frauds_since_assessed > self._frauds_assessed and self.serving.parts:
             # The labels have doubled, so what was learned of their delay is out of date.
@@ -111,24 +119,24 @@ class Learner:
         self._expire()
 
     def refit_job(self) -> RefitJob | None:
-        if not self.schedule.is_due(self.now, len(self.ledger), self.incumbent is not None):
+        if not self.schedule.is_due(self.ledger.clock, len(self.ledger), self.incumbent is not None):
             return None
         rows = self._sample(self.settings.learning.sample_rows, self._horizon_start, features=True)
         if not len(rows["id"]):
             return None
-        suspect_since, changed = signals.unusual_delivery(self._report_times, self.now), self.schedule.labels_changed
+        suspect_since, changes = signals.unusual_delivery(self._report_times, self.now), self.schedule.changes
         frauds = np.count_nonzero(ruling(rows) == FRAUD)
-        self.schedule.start(self.now, np.ptp(rows["time"]), len(self.ledger), int(frauds))
+        self.schedule.start(self.ledger.clock, np.ptp(rows["time"]), len(self.ledger), int(frauds))
         self._last_number += 1
         return RefitJob(
-            self.settings, rows, self.now, self._last_number, self.serving, self.incumbent, changed, suspect_since
+            self.settings, rows, self.now, self._last_number, self.serving, self.incumbent, changes, suspect_since
         )
 
     def accept(self, candidate: Candidate) -> bool:
         """Returns whether `serving` is now this version."""
         version, parts = candidate.version, candidate.parts
         if version.turned_down:
-            self.schedule.labels_changed = True
+            self.schedule.note(Changes.NEWS)
             if self.incumbent:
                 return False
             parts = {"anomaly": parts["anomaly"]}

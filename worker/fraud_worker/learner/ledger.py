@@ -109,10 +109,7 @@ class Ledger:
         segments = [segment for segment in self._segments if segment.latest >= since]
         tail = {name: column for name, column in self._tail.rows.items() if name != skip}
         strata, recent = strata_of(tail), tail["time"] >= since
-        sizes = np.bincount(strata[recent], minlength=len(STRATA)) + sum(
-            np.diff(it.stratum_edges) * min((it.latest - since + 1) / (it.latest - it.earliest + 1), 1)
-            for it in segments
-        )
+        sizes = np.bincount(strata[recent], minlength=len(STRATA)) + sum(it.stratum_sizes(since) for it in segments)
         shares = _shares(sizes, count)
         bounds = np.array([id_bound(share) for share in shares])
         pieces = [blocks.take(tail, np.flatnonzero(recent & (tail["id"] <= bounds[strata])))]

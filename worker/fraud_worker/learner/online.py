@@ -15,7 +15,7 @@ from fraud_worker.learning.online import ONLINE_LEARNERS, OnlineLearner
 from fraud_worker.learning.replay import MinorityReplay
 from fraud_worker.messages.row_blocks import MODELS
 from fraud_worker.models.categories import Categories
-from fraud_worker.models.linear import Scaling
+from fraud_worker.models.scaling import Scaling
 from fraud_worker.models.serving import Part
 from fraud_worker.settings.learning import Learning
 

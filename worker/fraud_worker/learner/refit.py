@@ -13,8 +13,10 @@ from fraud_worker.durations import DAY
 from fraud_worker.features.layout import Layout
 from fraud_worker.learner.promotion import HeldOut, reason_to_turn_down
 from fraud_worker.learner.samples import as_evidence
+from fraud_worker.learner.schedule import LEAST_FRAUDS, Changes
 from fraud_worker.learning.cutoffs import best_f1_cutoff, expected_f1_cutoff, precision_cutoff
 from fraud_worker.learning.fitting import TrainingSet, fit
+from fraud_worker.learning.folds import card_groups
 from fraud_worker.learning.label_frequency import LabelFrequency
 from fraud_worker.learning.pu_weights import pu_weights
 from fraud_worker.learning.quality import assess
@@ -25,7 +27,6 @@ from fraud_worker.models.catalog import Version
 from fraud_worker.models.serving import BoundServing, Part, Serving, fraud_probability
 from fraud_worker.settings import Settings
 
-LEAST_FRAUDS = 5
 _DOUBTED_FRAUDS = 10
 _LEAST_WEIGHT = 0.02
 
@@ -39,7 +40,7 @@ class RefitJob:
     serving: Serving
     incumbent: Version | None
     """The version that fitted the serving ensemble."""
-    labels_changed: bool
+    changes: Changes
     suspect_since: float | None
     """When an unusually large delivery of labels began."""
 
@@ -60,9 +61,8 @@ class TrainingRows(NamedTuple):
 def training_rows(rows: Columns, positive: Array, unlabelled: Array, layout: Layout) -> TrainingRows:
     frauds, others = np.flatnonzero(positive), np.flatnonzero(unlabelled > _LEAST_WEIGHT * rows["weight"])
     source = np.concatenate([frauds, others])
-    card = rows["entities"][source, :1].sum(axis=1, dtype=np.uint64)
     labelled, weight = np.arange(len(source)) < len(frauds), np.concatenate([positive[frauds], unlabelled[others]])
-    group = np.where(card, card, rows["id"][source])
+    group = card_groups(rows["entities"][source], rows["id"][source])
     data = TrainingSet(rows["features"][source], labelled, weight, layout.categorical, group, layout.steady)
     return TrainingRows(data, source)
 
@@ -100,16 +100,17 @@ def _refit(job: RefitJob) -> Candidate:
         transactions=round(rows["weight"].sum()),
     )
     parts = {"anomaly": _anomaly_detector(rows, layout, settings)}
-    if job.incumbent and not job.labels_changed:
-        # With no news, another fit could only learn that the label feed's silence means no fraud.
+    too_few = min(frauds, len(source) - frauds) < LEAST_FRAUDS
+    if job.incumbent and job.changes < (Changes.WITHDRAWALS if too_few else Changes.NEWS):
+        # Another fit could only learn that the label feed's silence means no fraud.
         kept = job.incumbent.model_copy(update={"number": job.number})
         return Candidate(kept, {**job.serving.parts, **parts}, {})
-    if min(frauds, len(source) - frauds) < LEAST_FRAUDS:
+    if too_few:
         return Candidate(version, parts, {})
 
     learning = settings.learning
     ensemble, scores = _batch_model(learning.strategy, learning.options, data, frequency, layout, settings)
-    known_at = np.where(data.labelled, rows["shown"][source], np.nan)
+    known_at = np.where(data.labelled, rows["fraud_since"][source], np.nan)
     held_out = HeldOut(data, scores, rows["time"][source], known_at)
     rival = BoundServing(replace(job.serving, parts={**job.serving.parts, **parts}), layout)
     verdict = {

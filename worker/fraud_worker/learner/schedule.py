@@ -1,12 +1,20 @@
 """When to refit, in event time."""
 
 from dataclasses import dataclass
+from enum import IntEnum
 
-from fraud_worker.learner.refit import LEAST_FRAUDS
-
+LEAST_FRAUDS = 5
 _FIRST_ROWS = 500
 _MANY_NEW, _MANY_NEW_IF_PATIENT = 0.25, 0.6
 _PATIENT_SHARE_OF_HISTORY = 0.1
+
+
+class Changes(IntEnum):
+    """The gravest thing that has happened to labels or settings since the ensemble was fitted."""
+
+    NONE = 0
+    NEWS = 1
+    WITHDRAWALS = 2
 
 
 @dataclass
@@ -20,7 +28,7 @@ class Schedule:
     frauds: int = 0
     """With `span` and `rows`, what the last refit had."""
     new_frauds: int = 0
-    labels_changed: bool = False
+    changes: Changes = Changes.NONE
     urgent: bool = False
 
     def is_due(self, now: float, rows: int, trained: bool) -> bool:
@@ -31,8 +39,11 @@ class Schedule:
             return True
         interval = max(self.interval, self.patient * _PATIENT_SHARE_OF_HISTORY * self.span)
         waited = self.fitted_at is not None and now - self.fitted_at >= interval
-        return waited and (self.labels_changed or rows != self.rows)
+        return waited and (self.changes > Changes.NONE or rows != self.rows)
+
+    def note(self, changes: Changes, urgent: bool = False) -> None:
+        self.changes, self.urgent = max(self.changes, changes), self.urgent or urgent
 
     def start(self, now: float, span: float, rows: int, frauds: int) -> None:
         self.fitted_at, self.span, self.rows, self.frauds = now, span, rows, frauds
-        self.new_frauds, self.labels_changed, self.urgent = 0, False, False
+        self.new_frauds, self.changes, self.urgent = 0, Changes.NONE, False

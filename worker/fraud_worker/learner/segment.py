@@ -7,6 +7,7 @@ sorted ids are the index. The file is the length of a header block, that block, 
 import os
 import struct
 import zlib
+from bisect import bisect_left
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from fraud_worker.messages.row_blocks import MODELS
 ALERTED, SUSPECT, PLAIN = STRATA = range(3)
 _SUSPECT_SCORE = 0.02
 _CHUNK_ROWS = 1024
+_SHARES = np.linspace(0, 1, 33)
 _LENGTH = struct.Struct("<Q")
 
 
@@ -53,7 +55,8 @@ class Segment:
         self.end: int = meta["end"]
         """With `start`, the offsets of the examples topic that it covers."""
         self.clock: float = meta["clock"]
-        self.earliest, self.latest = map(float, meta["times"])
+        self._time_quantiles: list[float] = meta["times"]
+        self.earliest, self.latest = self._time_quantiles[0], self._time_quantiles[-1]
         self.stratum_edges = header["strata"]
 
     @classmethod
@@ -70,7 +73,7 @@ class Segment:
             "strata": np.cumsum([0, *np.bincount(strata, minlength=len(STRATA))]),
             "chunks": np.cumsum([0, *map(len, chunks)]),
         }
-        meta |= {"ids": zlib.crc32(ids), "times": [rows["time"].min(), rows["time"].max()]}
+        meta |= {"ids": zlib.crc32(ids), "times": np.quantile(rows["time"], _SHARES).tolist()}
         header = blocks.pack("segment", meta, edges)
         # Without a sync a power cut can leave the file torn. Its checksums show that, and Kafka still has the rows.
         unfinished = path.with_suffix(f".{os.getpid()}.unfinished")
@@ -90,6 +93,11 @@ class Segment:
                 rows = np.minimum(start + np.searchsorted(stored[start:end], ids), end - 1)
                 found = np.where(stored[rows] == ids, rows, found)
         return found
+
+    def stratum_sizes(self, since: float) -> Array:
+        """About how many rows of each stratum are from `since` on, and rather more than fewer."""
+        earlier = max(bisect_left(self._time_quantiles, since) - 1, 0)
+        return np.asarray(np.diff(self.stratum_edges) * (1 - _SHARES[earlier]))
 
     def sample_rows(self, shares: Array) -> Ints:
         """The rows that make up a share of each stratum."""

@@ -9,9 +9,10 @@ from river import optim, tree
 
 from fraud_worker.arrays import Array, Bools, Floats32
 from fraud_worker.models.categories import Categories
-from fraud_worker.models.linear import Scaling, linear_model
+from fraud_worker.models.linear import linear_model
 from fraud_worker.models.model import Model
 from fraud_worker.models.river_export import export_hoeffding
+from fraud_worker.models.scaling import Scaling
 
 
 class OnlineLearner(Protocol):

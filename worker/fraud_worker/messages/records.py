@@ -11,7 +11,7 @@ from pydantic_core import core_schema as schema
 LARGEST_AMOUNT = 1e15
 LARGEST_NUMBER = 1e30
 LONGEST_ID = 512
-_LATEST_EPOCH_SECONDS = 2e10
+MILLISECONDS_ABOVE = 2e10
 _EPOCH_TEXT = re.compile(r"\d{9,13}(\.\d+)?")
 """Nine digits at least, so that 20240101 is not read as a moment in 1970."""
 _NOT_A_TIME = "must be RFC 3339, or epoch seconds or milliseconds, from 1970 on"
@@ -39,8 +39,8 @@ def epoch_seconds(value: object) -> float:
         if (seconds := (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()) >= 0:
             return seconds
     elif type(value) is int or type(value) is float:
-        if 0 <= value < 1000 * _LATEST_EPOCH_SECONDS:
-            return value / 1000 if value > _LATEST_EPOCH_SECONDS else float(value)
+        if 0 <= value < 1000 * MILLISECONDS_ABOVE:
+            return value / 1000 if value > MILLISECONDS_ABOVE else float(value)
     elif type(value) is str and _EPOCH_TEXT.fullmatch(value):
         return epoch_seconds(float(value))
     raise ValueError(_NOT_A_TIME)

@@ -52,7 +52,9 @@ class Verdict(NamedTuple):
         since = None
         for event in self.events:
             if event.known_at <= until and not event.withdrawn:
-                latest[event.source] = None if event.value == "unknown" else event
+                # A repeat, such as the chargeback after a fraud notice, is no news.
+                if not (last := latest[event.source]) or last.value != event.value:
+                    latest[event.source] = None if event.value == "unknown" else event
                 ruling = latest["report"] or latest["review"]
                 since = (event.known_at if since is None else since) if ruling and ruling.value == "fraud" else None
         return Standing(latest["report"], latest["review"], since)

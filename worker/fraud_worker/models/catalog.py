@@ -157,12 +157,13 @@ class Catalog:
         manifest = self._store(serving) if serving else None
         self.put(_version_key(version.number), version.model_copy(update={"manifest": manifest}))
         versions = [version for version in self.listed("version", Version) if version.number != self.pinned]
-        usable = [version for version in versions if version.manifest]
-        for old in usable[:-_KEPT_MODELS]:
-            self.put(_version_key(old.number), old.model_copy(update={"manifest": None}))
-        for old in versions[:-_KEPT_VERSIONS]:
-            if old not in usable[-_KEPT_MODELS:]:
-                self.put(_version_key(old.number), None)
+        # Refits without new labels keep the ensemble. Only the latest of those is a version to go back to.
+        distinct = {_main_digest(it.manifest): it.number for it in versions if it.manifest}
+        kept = sorted(distinct.values())[-_KEPT_MODELS:]
+        for age, old in enumerate(reversed(versions)):
+            if old.number not in kept and (old.manifest or age >= _KEPT_VERSIONS):
+                emptied = old.model_copy(update={"manifest": None})
+                self.put(_version_key(old.number), emptied if age < _KEPT_VERSIONS else None)
 
     def log_change(self, at: float, what: str, command: str | None = None) -> None:
         self.put(f"change/{at:017.6f}", Change(at=at, what=what, command=command))
@@ -204,6 +205,10 @@ class Catalog:
 
 def _version_key(number: int) -> str:
     return f"version/{number:09}"
+
+
+def _main_digest(manifest: Manifest) -> str:
+    return manifest.parts["ensemble" if "ensemble" in manifest.parts else "anomaly"].digest
 
 
 def _chunk_keys(part: StoredPart) -> list[str]:

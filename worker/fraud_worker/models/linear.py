@@ -8,8 +8,6 @@ from fraud_worker.models.members import Members
 from fraud_worker.models.model import Model
 from fraud_worker.models.scaling import Scaling
 
-__all__ = ["Scaling", "linear_model"]
-
 
 def linear_model(weights: Array, bias: float, scaling: Scaling, categories: Categories | None = None) -> Model:
     """Gives `sigmoid(weights . scaling.apply(categories.encode(x)) + bias)`. Raises ValueError unless all is finite."""

@@ -8,8 +8,9 @@ import numpy as np
 
 from fraud_worker.arrays import Array, Floats32, Ints
 from fraud_worker.features.layout import Layout
-from fraud_worker.models.linear import Scaling, linear_model
+from fraud_worker.models.linear import linear_model
 from fraud_worker.models.model import Model
+from fraud_worker.models.scaling import Scaling
 
 COLD_SCALE = 0.2
 """Without labels, the strangest transaction gets this probability of fraud."""

@@ -92,7 +92,8 @@ def _parcels(
 
 def _finish(pipeline: Pipeline, history: History, catalog: Catalog, lease: Lease, digest: str) -> str:
     learner = pipeline.learner
-    pipeline.finish(max([history.end, *(label.known_at for label in history.labels[-1:])]), refit_now=True)
+    pipeline.finish(max(history.end, time.time()), refit_now=True)
+    pipeline.hand_over_labels()
     serving = learner.serving
     if version := next((it for it in pipeline.versions if it.number == serving.version), None):
         catalog.add_version(version.model_copy(update={"created_at": time.time()}), serving)

@@ -14,9 +14,10 @@ NO_ALERT, MODEL_ALERT, ANOMALY_ALERT, RULE_ALERT = range(4)
 _LEVELS, _WIDEST_LOG_ODDS = 2048, 14.0
 _HOURS = 48
 _FADE = 0.96
-_NOW, _FIRST, _TOTAL, _SEEN = range(4)
+_NOW, _FIRST, _TOTAL, _BEHIND, _SEEN = range(5)
 _ALERTS, _ANOMALIES, _COUNTS = _SEEN + _HOURS, _SEEN + 2 * _HOURS, _SEEN + 3 * _HOURS
 _ROWS_PER_CUT = 256
+_ROWS_TO_GO_BACK = 100
 _ANOMALY_OVERDRAFT = 1.08
 _MOST_EXTRA = 4.0
 
@@ -69,11 +70,11 @@ def choose_alerts(
         rested = card < 0 or limits.card_period == 0 or time[row] - records[card, LAST_ALERT] >= limits.card_period
         _turn_hour(pacing, time[row])
         if alerts[row] == NO_ALERT and rested:
-            if wanted[row] and (row - cut_at >= _ROWS_PER_CUT or time[row] - time[cut_at] > 60):
+            if wanted[row] and (row - cut_at >= _ROWS_PER_CUT or abs(time[row] - time[cut_at]) > 60):
                 cut, cut_at = _cut(pacing, min(limits.share, _affordable_share(pacing, time[row], limits))), row
             if wanted[row] and levels[row] + tie_breaks[row] >= cut:
                 alerts[row] = MODEL_ALERT
-            elif strangeness[row] >= 0 and _has_reserve(pacing, strangeness[row], limits):
+            elif strangeness[row] >= 0 and _has_reserve(pacing, time[row], strangeness[row], limits):
                 alerts[row] = ANOMALY_ALERT
         _note(pacing, records, card, time[row], levels[row], alerts[row])
         if alerts[row] and limits.budget < np.inf:
@@ -104,6 +105,10 @@ def _note(pacing: Floats, records: Floats, card: int, time: float, level: int, a
 @kernel
 def _turn_hour(pacing: Floats, time: float) -> None:
     hour, last = int(time / HOUR), int(pacing[_NOW])
+    pacing[_BEHIND] = pacing[_BEHIND] + 1 if hour <= last - 24 else 0
+    if pacing[_BEHIND] >= _ROWS_TO_GO_BACK:
+        # It followed false timestamps into the future, so it starts over.
+        last, pacing[_FIRST] = hour - _HOURS, time
     if hour <= last:
         return
     for passed in range(max(last, hour - _HOURS) + 1, hour + 1):
@@ -119,17 +124,17 @@ def _turn_hour(pacing: Floats, time: float) -> None:
 @kernel
 def _sum_hours(pacing: Floats, counts: int, start: int, end: int) -> float:
     total = 0.0
-    for hour in range(start, end):
+    for hour in range(max(start, int(pacing[_NOW]) - _HOURS + 1), min(end, int(pacing[_NOW]) + 1)):
         total += pacing[counts + hour % _HOURS]
     return total
 
 
 @kernel
-def _spent_today(pacing: Floats, budget: float) -> float:
-    """Alerts since midnight UTC. On the first day, the hours before the start count as spent."""
-    hour = int(pacing[_NOW])
-    missed = max(pacing[_FIRST] / DAY - hour // 24, 0.0)
-    return _sum_hours(pacing, _ALERTS, hour - hour % 24, hour + 1) + missed * budget
+def _spent_today(pacing: Floats, time: float, budget: float) -> float:
+    """Alerts in the UTC day of `time`. Hours before the start count as spent, and so does a day that is forgotten."""
+    day = int(time / DAY)
+    missed = max(pacing[_FIRST] / DAY - day, 0.0) if 24 * day > pacing[_NOW] - _HOURS else 1.0
+    return _sum_hours(pacing, _ALERTS, 24 * day, 24 * day + 24) + missed * budget
 
 
 @kernel
@@ -137,18 +142,14 @@ def _affordable_share(pacing: Floats, time: float, limits: Limits) -> float:
     """What is left of today's budget, over the traffic still to come if it is like yesterday's."""
     if limits.budget == np.inf:
         return 1.0
-    hour = int(pacing[_NOW])
+    hour = int(time / HOUR)
     midnight, rest_of_hour = hour - hour % 24 + 24, min(hour + 1 - time / HOUR, 1.0)
-    if time - pacing[_FIRST] >= DAY:
-        coming = (
-            _sum_hours(pacing, _SEEN, hour - 23, midnight - 24) + rest_of_hour * pacing[_SEEN + (hour - 24) % _HOURS]
-        )
-    else:
-        coming = 0.0
-    if coming == 0:
+    coming = _sum_hours(pacing, _SEEN, hour - 23, midnight - 24)
+    coming += rest_of_hour * _sum_hours(pacing, _SEEN, hour - 24, hour - 23)
+    if coming == 0 or time - pacing[_FIRST] < DAY:
         rate = _sum_hours(pacing, _SEEN, hour - 24, hour + 1) / min(max(time - pacing[_FIRST], 1.0), DAY)
         coming = rate * (midnight * HOUR - time)
-    return math.floor(limits.budget - _spent_today(pacing, limits.budget) + 0.5) / max(coming, 1.0)
+    return math.floor(limits.budget - _spent_today(pacing, time, limits.budget) + 0.5) / max(coming, 1.0)
 
 
 @kernel
@@ -165,10 +166,12 @@ def _cut(pacing: Floats, share: float) -> float:
 
 
 @kernel
-def _has_reserve(pacing: Floats, strangeness: float, limits: Limits) -> bool:
+def _has_reserve(pacing: Floats, time: float, strangeness: float, limits: Limits) -> bool:
     """The reserve is hourly, so that it lasts the night, and at least one alert. Far stranger rows get more."""
-    hour = int(pacing[_NOW])
-    if limits.budget < np.inf and _spent_today(pacing, limits.budget) + 1 > _ANOMALY_OVERDRAFT * limits.budget:
+    hour = int(time / HOUR)
+    if hour <= pacing[_NOW] - _HOURS:
+        return False
+    if limits.budget < np.inf and _spent_today(pacing, time, limits.budget) + 1 > _ANOMALY_OVERDRAFT * limits.budget:
         return False
     reserve = limits.anomaly_share * _sum_hours(pacing, _ALERTS, hour - 23, hour + 1) / 12
     return bool(

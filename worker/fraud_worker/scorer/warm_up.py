@@ -9,8 +9,9 @@ from fraud_worker.messages.row_blocks import Examples, JournalBlock
 from fraud_worker.messages.transactions import TransactionDecoder
 from fraud_worker.messages.verdicts import Event, Facts, Verdict
 from fraud_worker.models.categories import Categories
-from fraud_worker.models.linear import Scaling, linear_model
+from fraud_worker.models.linear import linear_model
 from fraud_worker.models.model import Model
+from fraud_worker.models.scaling import Scaling
 from fraud_worker.scorer.scorer import Scorer
 from fraud_worker.scorer.state import State
 from fraud_worker.settings import Settings

@@ -1,15 +1,18 @@
 """The learner's loop."""
 
 import logging
+import math
 import time
 from contextlib import ExitStack
 from dataclasses import replace
 
+from fraud_worker.durations import HOUR
 from fraud_worker.features.layout import Layout
 from fraud_worker.kafka.follower import Follower, Message, offset_of
 from fraud_worker.kafka.member import Member
 from fraud_worker.learner.learner import Learner
 from fraud_worker.learner.ledger import Ledger, ledger_folder
+from fraud_worker.learner.schedule import Changes
 from fraud_worker.messages.row_blocks import Examples
 from fraud_worker.messages.verdicts import Verdict
 from fraud_worker.models.catalog import Catalog, Version
@@ -27,6 +30,8 @@ log = logging.getLogger(__name__)
 _QUIET_SECONDS = 1.0
 _LIVE_SECONDS = 60.0
 _LABELS_BEHIND = 5000
+_CLOCK_SKEW = 14 * HOUR
+"""A label can seem this far ahead just for lack of its time zone. One further ahead waits for its time."""
 
 
 def learn_from_kafka(settings: Settings, deployment: Deployment, role: Role) -> None:
@@ -71,7 +76,7 @@ class LearningLoop:
         self._feed.take(polled["labels"], polled["control"])
         # Rows mature only as far as labels have been read.
         if self._follower.lag("labels") < _LABELS_BEHIND:
-            self._learner.advance(self._caught_up())
+            self._learner.advance(time.time() + _CLOCK_SKEW if self._caught_up() else -math.inf)
             self._refit()
             self._publish()
             self._gauges.update()
@@ -117,7 +122,7 @@ class LearningLoop:
 
     def _caught_up(self) -> bool:
         ledger = self._learner.ledger
-        if quiet := time.monotonic() - self._heard_at > _QUIET_SECONDS:
+        if quiet := time.monotonic() - self._heard_at > _QUIET_SECONDS and not self._follower.lag("examples"):
             ledger.clock = max((clock for clock, _ in self._clocks.values()), default=ledger.clock)
         return quiet or abs(time.time() - ledger.clock) < _LIVE_SECONDS
 
@@ -128,7 +133,7 @@ class LearningLoop:
         except RefitFailed as failure:
             log.error("a refit failed, and the serving model stays", extra={"cause": str(failure)})
             readings.add("fraud_refits_total", 1, "failed")
-            learner.schedule.urgent = learner.schedule.labels_changed = True
+            learner.schedule.note(Changes.NEWS, urgent=True)
             return
         if candidate:
             version, serves = (

@@ -17,8 +17,9 @@ from fraud_worker.errors import UserError
 from fraud_worker.files.source import History
 from fraud_worker.files.workspace import private_folder
 from fraud_worker.learner.learner import Learner
-from fraud_worker.learner.refit import LEAST_FRAUDS, training_rows
+from fraud_worker.learner.refit import training_rows
 from fraud_worker.learner.samples import as_evidence, labelled_sample
+from fraud_worker.learner.schedule import LEAST_FRAUDS
 from fraud_worker.learning.delay import Delay
 from fraud_worker.learning.evidence import Evidence
 from fraud_worker.learning.fitting import TrainingSet
