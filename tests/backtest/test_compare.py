@@ -103,11 +103,12 @@ def test_a_failing_strategy_does_not_stop_the_rest(split):
 
 
 @pytest.mark.parametrize(
-    ("lead", "noise", "chosen"), [(0.1, 0.01, "smote"), (0.1, 0.1, "bagging"), (0.005, 0, "bagging")]
+    ("lead", "noise", "frauds", "chosen"),
+    [(0.1, 0.01, 500, "smote"), (0.1, 0.1, 500, "bagging"), (0.005, 0, 500, "bagging"), (0.1, 0.01, 40, "bagging")],
 )
-def test_the_current_strategy_stays_unless_another_is_clearly_better(lead, noise, chosen):
+def test_the_current_strategy_stays_unless_another_is_clearly_better(lead, noise, frauds, chosen):
     draws = np.append(0, np.random.default_rng(0).normal(size=500))
-    advice = recommend({"smote": 0.5 + lead + noise * draws, "bagging": np.full(501, 0.5)}, Learning())
+    advice = recommend({"smote": 0.5 + lead + noise * draws, "bagging": np.full(501, 0.5)}, Learning(), frauds)
     assert advice["strategy"] == chosen
 
 

@@ -38,6 +38,13 @@ def new_pacing() -> Floats:
     return pacing
 
 
+def forget_scores(pacing: Floats) -> None:
+    """Leave the scores so far only the weight of a few hundred."""
+    kept = min(200 / max(pacing[_TOTAL], 1), 1)
+    pacing[_COUNTS:] *= kept
+    pacing[_TOTAL] *= kept
+
+
 @kernel
 def score_levels(scores: Floats32) -> Array:
     levels = np.empty(len(scores), np.uint16)

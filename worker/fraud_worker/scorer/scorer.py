@@ -19,7 +19,7 @@ from fraud_worker.messages.row_blocks import LARGE_AMOUNT, LET_THROUGH, MODELS, 
 from fraud_worker.messages.transactions import Transactions
 from fraud_worker.messages.verdicts import Verdict
 from fraud_worker.models.serving import BoundServing, Serving
-from fraud_worker.scorer.pacing import ANOMALY_ALERT
+from fraud_worker.scorer.pacing import ANOMALY_ALERT, forget_scores
 from fraud_worker.scorer.policy import Outcome, Policy
 from fraud_worker.scorer.reasons import Explainer
 from fraud_worker.scorer.rules import Rules
@@ -46,6 +46,7 @@ class Scorer:
         self.frauds = FraudHistory()
         self.serving = BoundServing(Serving(), self.layout)
         self._settings, self._hasher = settings, hasher
+        self._last_served: BoundServing | None = None
         self._policy = Policy(settings.alerts)
         self._explainer = Explainer(settings.fields, self.layout)
         self.rules = Rules(settings.rules, settings.fields, self.layout)
@@ -57,6 +58,7 @@ class Scorer:
 
     def score(self, batch: Transactions) -> Scored:
         """Changes `state` at once. If the results cannot be committed, call `state.undo()`."""
+        self._mind_scale()
         seen = self.state.begin(batch.id, batch.content)
         conflicts, batch = batch.position[seen == CONFLICT], batch.take(np.flatnonzero(seen == NEW))
         time = trusted_times(self.state.clock, batch.time)
@@ -99,6 +101,12 @@ class Scorer:
             int(np.count_nonzero(seen == REPEAT)),
             conflicts,
         )
+
+    def _mind_scale(self) -> None:
+        """Ensembles are calibrated alike, but an anomaly detector's scores say nothing of the next model's."""
+        last, self._last_served = self._last_served, self.serving
+        if last and not last.trained and last.serving.version != self.serving.serving.version:
+            forget_scores(self.state.pacing)
 
     def _reasons(
         self, batch: Transactions, features: Floats32, scores: dict[str, Floats32], matched: Ints, outcome: Outcome

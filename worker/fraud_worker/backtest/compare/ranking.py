@@ -16,6 +16,8 @@ from fraud_worker.settings.learning import Learning
 
 _LEAST_GAIN = 0.01
 _RISK = 0.05
+_FEW_FRAUDS, _LEAST_GAIN_ON_FEW = 100, 0.25
+"""On few labels, a lead goes to whichever model has reported frauds, and not hidden ones, in its first places."""
 
 
 def compare(
@@ -39,23 +41,24 @@ def compare(
         }
         for name in order
     ]
+    test_frauds = int(is_fraud(split.evidence).sum())
     return {
         "current": current.strategy,
-        "recommended": recommend({name: ranks[name] for name in order}, current),
+        "recommended": recommend({name: ranks[name] for name in order}, current, test_frauds),
         "ranking": ranking,
         "failed": failed,
         "label_frequency": {"value": frequency.working, "basis": "stated" if split.stated else "top scores"},
         "split": {
             "at": rfc3339(split.at),
             "training_frauds": int(split.train.labelled.sum()),
-            "test_frauds": int(is_fraud(split.evidence).sum()),
+            "test_frauds": test_frauds,
             "test_transactions": round(split.test["weight"].sum()),
         },
         "counts": split.counts,
     }
 
 
-def recommend(ranks: Mapping[str, Floats], current: Learning) -> Json:
+def recommend(ranks: Mapping[str, Floats], current: Learning, test_frauds: int) -> Json:
     """`ranks` holds each average precision and its paired draws, best first.
 
     The bar rises with the number of rivals, since the best of many equals leads by luck.
@@ -65,8 +68,9 @@ def recommend(ranks: Mapping[str, Floats], current: Learning) -> Json:
         name, reason = next(iter(ranks)), f"{name} failed, so take the best of the rest."
     else:
         errors = ndtri(1 - _RISK / max(len(ranks) - 1, 1))
+        least = _LEAST_GAIN if test_frauds >= _FEW_FRAUDS else _LEAST_GAIN_ON_FEW
         gains = {rival: draws - ranks[name] for rival, draws in ranks.items()}
-        better = [rival for rival, gain in gains.items() if gain[0] > max(errors * gain[1:].std(), _LEAST_GAIN)]
+        better = [rival for rival, gain in gains.items() if gain[0] > max(errors * gain[1:].std(), least)]
         reason = f"No strategy is clearly better than {name}, so keep it."
         if better:
             name, reason = better[0], f"{better[0]} is clearly better than {name} on these labels."
