@@ -1,6 +1,6 @@
 """The worker against a bare Kafka loop and against Quix Streams with River: one broker, the same messages.
 
-    python -m benchmarks.speed [--rows 3000000] [--only worker bare quix-shared quix-local two-scorers]
+    python -m benchmarks.speed [--rows 2000000] [--only worker bare quix-shared quix-local two-scorers]
 
 Each drains the same backlog. Progress is its group's committed offsets, and cost is its process's CPU time. The first
 fifth warms up, and the rest is cut into five parts, of which the median and the range are shown.
@@ -23,7 +23,7 @@ from tests.support.worker import wait_for
 PEERS = Path(__file__).parent / "peers"
 PEER_ENVIRONMENT = Path(__file__).parent.parent / ".venv-peer"
 CONTENDERS = ["bare", "quix-shared", "quix-local", "worker", "two-scorers"]
-LONGEST_RUN = 60
+LONGEST_RUN = 30
 PARTS = 5
 
 
@@ -117,7 +117,7 @@ def report(results):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--rows", type=int, default=3_000_000)
+    parser.add_argument("--rows", type=int, default=2_000_000)
     parser.add_argument("--only", nargs="+", choices=CONTENDERS, default=CONTENDERS)
     args, results = parser.parse_args(), {}
     with own_kafka() as (brokers, folder), trained_site(brokers, folder) as (site, simulator):

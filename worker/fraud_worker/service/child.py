@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import pickle
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -31,10 +32,12 @@ class Child:
 
     def send_soon(self, message: object) -> None:
         """Send without waiting for the child to read. If it has died, that shows when its answer is awaited."""
+        # Here, as each thread has a heap of its own, which would keep the memory.
+        data = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
 
         def send() -> None:
             with suppress(OSError):
-                self.pipe.send(message)
+                self.pipe.send_bytes(data)
 
         threading.Thread(target=send, daemon=True).start()
 

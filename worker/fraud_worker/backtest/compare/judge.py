@@ -22,7 +22,7 @@ _CUTS = 1000
 
 
 def common_frequency(split: Split, trials: Iterable[Trial]) -> LabelFrequency:
-    """The stated figure, or the largest reported share at the top of any ranking.
+    """The stated figure, or a high one of the reported shares at the top of the rankings.
 
     A weak model's own top share is low, and dividing by it would make that model look as precise as the best.
     """
@@ -32,7 +32,9 @@ def common_frequency(split: Split, trials: Iterable[Trial]) -> LabelFrequency:
     reporting = Reporting.of(evidence, split.delay.cdf(evidence.now - evidence.time))
     reported = reporting.hits > 0
     weight = np.where(reported, reporting.hits, reporting.mass)
-    return LabelFrequency(working=max(top_share(trial.scores, reported, weight) for trial in trials))
+    shares = [top_share(trial.scores, reported, weight) for trial in trials]
+    # The very largest of many is luck.
+    return LabelFrequency(working=float(np.quantile(shares, 0.7, method="higher")))
 
 
 class Judge:
