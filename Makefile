@@ -10,7 +10,7 @@ demo: $(INSTALLED)
 	@$(BIN)/fraud-demo
 
 test: $(INSTALLED)
-	$(BIN)/pytest -ra
+	$(BIN)/pytest -ra --numprocesses 2
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

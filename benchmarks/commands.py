@@ -1,10 +1,9 @@
-"""Times the commands that work on files, and PUEnsemble, on small input and on ten and a hundred times as much.
+"""Times the commands that work on files, and PUEnsemble, on small input and on ten times as much.
 
-python -m benchmarks.commands [--rows 20000 200000 2000000]
+python -m benchmarks.commands [--rows 20000 200000]
 """
 
 import argparse
-import os
 import subprocess
 import sys
 import time
@@ -31,14 +30,10 @@ COMMANDS = [
 
 
 def timed(command, folder):
-    """Wall seconds, and peak memory."""
     program, *arguments = command.split()
     began = time.monotonic()
-    process = subprocess.Popen(
-        [BIN / program, *arguments], cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    return "failed" if status else f"{time.monotonic() - began:.1f} s, {usage.ru_maxrss / 1000:,.0f} MB"
+    subprocess.run([BIN / program, *arguments], cwd=folder, capture_output=True, check=True)
+    return f"{time.monotonic() - began:.1f} s"
 
 
 def time_estimator(rows):
@@ -51,7 +46,7 @@ def time_estimator(rows):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, nargs="+", default=[20_000, 200_000, 2_000_000])
+    parser.add_argument("--rows", type=int, nargs="+", default=[20_000, 200_000])
     sizes, table = parser.parse_args().rows, {command: [] for command in COMMANDS}
     with own_kafka() as (brokers, scratch):
         for rows in sizes:

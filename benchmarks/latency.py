@@ -1,6 +1,6 @@
 """Latency under load and at a trickle, idle CPU, start-up, and how soon a label takes effect.
 
-python -m benchmarks.latency [--seconds 60]
+python -m benchmarks.latency [--seconds 30]
 """
 
 import argparse
@@ -83,7 +83,7 @@ def start_up(brokers, folder):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=int, default=60)
+    parser.add_argument("--seconds", type=int, default=30)
     seconds = parser.parse_args().seconds
     with own_kafka() as (brokers, folder):
         with trained_site(brokers, folder) as (site, simulator):

@@ -1,6 +1,6 @@
 """Replays the Worldline and ULB card data through real Kafka to a worker, with half of the frauds reported late.
 
-python -m benchmarks.live_replay creditcard.parquet [--speed 1000]
+python -m benchmarks.live_replay creditcard.parquet [--speed 2000]
 """
 
 import argparse
@@ -24,7 +24,7 @@ LABELS = ["--truth-column", "Class", "--report-rate", "0.5", "--label-delay", "1
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data")
-    parser.add_argument("--speed", default="1000")
+    parser.add_argument("--speed", default="2000")
     args = parser.parse_args()
     seconds, truth = (column.to_numpy() for column in pq.read_table(args.data, columns=["Time", "Class"]).columns)
     with own_kafka() as (brokers, folder), Site(brokers, "fraud.", folder, {"fields": FIELDS}) as site:

@@ -21,6 +21,7 @@ from tools.local_kafka import LocalKafka
 MERCHANTS = 20_000
 HISTORY_SECONDS = 30 * 86400
 ROWS_AT_ONCE = 200_000
+AS_SHIPPED = {"transaction.abort.timed.out.transaction.cleanup.interval.ms": 10_000}
 
 
 def send_history(site, cards, rows):
@@ -96,7 +97,7 @@ def main():
     rows = args.cards * args.rows_per_card
     with ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory())
-        kafka = stack.enter_context(LocalKafka(folder))
+        kafka = stack.enter_context(LocalKafka(folder, extra_properties=AS_SHIPPED))
         site = stack.enter_context(Site(kafka.brokers, "fraud.", folder)).create_topics()
         send_history(site, args.cards, rows)
         scorer = site.start("scorer")

@@ -1,6 +1,6 @@
 """CPU for each transaction on input of other shapes, through real Kafka, against the plain message in the same run.
 
-python -m benchmarks.shapes [--rows 500000] [--only NAME ...]
+python -m benchmarks.shapes [--rows 250000] [--only NAME ...]
 """
 
 import argparse
@@ -63,13 +63,13 @@ SHAPES = {
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=500_000)
+    parser.add_argument("--rows", type=int, default=250_000)
     parser.add_argument("--only", nargs="+", choices=SHAPES, default=list(SHAPES))
     args = parser.parse_args()
     with own_kafka() as (brokers, folder):
         for name in args.only:
             shape, settings = SHAPES[name]
-            history = default_layout if shape is dead_letters else shape
+            history = default_layout if shape in (dead_letters, long_ids) else shape
             with trained_site(brokers, folder, f"{name.replace('%', '')}.", settings, history, 40_000) as (
                 site,
                 simulator,

@@ -6,6 +6,7 @@ python tools/local_kafka.py --port 9092
 import argparse
 import base64
 import contextlib
+import fcntl
 import hashlib
 import os
 import shutil
@@ -59,13 +60,13 @@ def resolve_jars() -> Path:
     """The folder of the broker's jars, in the user's cache. The first call downloads them."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "fraud-worker"
     jars = cache / f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"
-    if jars.is_dir():
-        return jars
     cache.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=cache) as scratch:
-        pom, fetched = shutil.copy(POM, scratch), Path(scratch, "jars")
-        _run(["mvn", "-B", "-q", "-f", pom, "dependency:copy-dependencies", f"-DoutputDirectory={fetched}"])
-        with contextlib.suppress(OSError):  # Another process may have finished first.
+    # Two Mavens at once can damage their repository.
+    with (cache / "lock").open("w") as lock, tempfile.TemporaryDirectory(dir=cache) as scratch:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not jars.is_dir():
+            pom, fetched = shutil.copy(POM, scratch), Path(scratch, "jars")
+            _run(["mvn", "-B", "-q", "-f", pom, "dependency:copy-dependencies", f"-DoutputDirectory={fetched}"])
             fetched.rename(jars)
     return jars
 

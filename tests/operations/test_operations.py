@@ -88,6 +88,9 @@ def test_an_operators_day(site, command, tmp_path):
         return round(features["card_id.frauds_5d"] + features["card_id.large_frauds_5d"], 1)
 
     before = frauds_of_the_card()
+    # One label stays, or the refit would give the same ensemble.
+    other = next(it for it in history.table.filter(~history.truth).to_pylist() if it["card_id"] != known["card_id"])
+    site.send("labels", [{"transaction_id": other["transaction_id"], "label": "fraud", "timestamp": simulator.now}])
     site.send("labels", [{"transaction_id": "probe 0", "label": "fraud", "timestamp": simulator.now, "batch": "oops"}])
     worker.until(lambda: frauds_of_the_card() == pytest.approx(before + 1, abs=0.11))
     assert "withdrew 1 labels" in command("labels", "withdraw", "--batch", "oops")
@@ -101,7 +104,7 @@ def test_an_operators_day(site, command, tmp_path):
     pinned = decide(site, next(probes))["model"]
     assert pinned.startswith(f"v{loaded}.")
     site.send("labels", [{"transaction_id": "probe 1", "label": "fraud", "timestamp": simulator.now}])
-    worker.reaches("fraud_labels_total", 2).stop()
+    worker.reaches("fraud_labels_total", 3).stop()
     worker = site.start(state_dir=worker.state_dir).ready()
     assert decide(site, next(probes))["model"] == pinned
     assert "pinned" in command("models", "show")

@@ -3,17 +3,19 @@
 import numpy as np
 import pytest
 from sklearn.metrics import f1_score
-from sklearn.utils.estimator_checks import check_classifiers_train, parametrize_with_checks
+from sklearn.utils.estimator_checks import check_classifiers_train, estimator_checks_generator
 
 from fraud_worker import PUEnsemble
 from tests.strategies.frauds import payments
 
 X, TRUTH = payments(8000, 400)
 KNOWN = (np.arange(8000) < 120).astype(int)
-INAPPLICABLE = {"check_classifiers_train": "predict uses the chosen threshold, not one half"}
+# `predict` uses the chosen threshold, not one half; and it claims no support for the array API.
+INAPPLICABLE = ("check_classifiers_train", "check_array_api_input")
+CHECKS = [it for it in estimator_checks_generator(PUEnsemble()) if it[1].func.__name__ not in INAPPLICABLE]
 
 
-@parametrize_with_checks([PUEnsemble()], expected_failed_checks=lambda _: INAPPLICABLE)
+@pytest.mark.parametrize(("estimator", "check"), CHECKS, ids=[check.func.__name__ for _, check in CHECKS])
 def test_scikit_learn_s_checks(estimator, check):
     check(estimator)
 

@@ -17,14 +17,14 @@ from tests.strategies.frauds import CATEGORICAL, payments, training_set
 
 def test_held_out_scores_cannot_recognise_a_card(rng):
     card = np.repeat(np.arange(400, dtype=np.uint64), 10)
-    features = np.c_[rng.normal(size=(400, 3))[card] + rng.normal(0, 0.01, (4000, 3)), card].astype(np.float32)
-    fitted = fit("bagging", TrainingSet(features, card < 60, np.ones(4000), np.arange(4) == 3, card), seed=0)
-    assert (
-        roc_auc_score(card < 60, fitted.held_out)
-        < 0.62
-        < 0.8
-        < roc_auc_score(card < 60, fitted.model.predict(features))
-    )
+    areas = []
+    # One draw of 60 cards can hold a pattern by chance.
+    for _ in range(4):
+        features = np.c_[rng.normal(size=(400, 3))[card] + rng.normal(0, 0.01, (4000, 3)), card].astype(np.float32)
+        fitted = fit("bagging", TrainingSet(features, card < 60, np.ones(4000), np.arange(4) == 3, card), seed=0)
+        areas.append([roc_auc_score(card < 60, it) for it in (fitted.held_out, fitted.model.predict(features))])
+    held_out, in_sample = np.mean(areas, axis=0)
+    assert held_out < 0.58 < 0.8 < in_sample
 
 
 def test_folds_share_out_the_frauds_and_keep_equal_rows_together(rng):

@@ -230,6 +230,8 @@ class Site:
             config |= {"sticky.partitioning.linger.ms": 0, "topic.metadata.refresh.interval.ms": 1000}
             self._producers[user] = Producer(self.client | config)
         producer, outcomes = self._producers[user], []
+        if partition > 0:  # It may be a new one.
+            producer.list_topics(self.settings.topic(kind), timeout=30)
         for number, record in enumerate(records, 1):
             value, name = (json.dumps(record), key and str(record[key])) if isinstance(record, dict) else (record, None)
             producer.produce(self.settings.topic(kind), value, name, partition, lambda error, _: outcomes.append(error))

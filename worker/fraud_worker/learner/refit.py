@@ -143,7 +143,7 @@ def _batch_model(
         frequency = max(top_share(fitted.held_out, data.labelled, data.weight), frequency * (known.basis != "none"))
         # A model of a few frauds ranks badly. Taking its poor top for rare reports would inflate every score.
         frequency **= (frauds := np.count_nonzero(data.labelled)) / (frauds + _DOUBTED_FRAUDS)
-    scores = fraud_probability(fitted.held_out, frequency)
+    scores = fraud_probability(fitted.held_out, frequency).astype(np.float32)
     alerts = settings.alerts
     if alerts.precision:
         cutoff = _cutoff(scores, data, frequency, settings)

@@ -72,7 +72,7 @@ class PUEnsemble(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """The second column is the probability of fraud, labelled or not."""
         check_is_fitted(self)
         scores = self.model_.predict(validate_data(self, X, reset=False, **_INPUT))
-        fraud = fraud_probability(scores, self.label_frequency_).astype(np.float64)
+        fraud = fraud_probability(scores, self.label_frequency_)
         return np.column_stack([1 - fraud, fraud])
 
     def predict(self, X: Any) -> Array:

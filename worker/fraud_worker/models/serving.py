@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fraud_worker.arrays import Array, Floats32, Ints
+from fraud_worker.arrays import Array, Floats, Floats32, Ints
 from fraud_worker.features.layout import Layout
 from fraud_worker.models.linear import linear_model
 from fraud_worker.models.model import Model
@@ -72,7 +72,7 @@ class BoundServing:
         if name == "anomaly":
             return raw
         if name in ("ensemble", "challenger"):
-            return fraud_probability(raw, part.scale)
+            return fraud_probability(raw, part.scale).astype(np.float32)
         raw = np.minimum(raw, np.float32(_SUREST_ONLINE))
         return np.asarray(part.scale * raw / (1 - raw + part.scale * raw))
 
@@ -90,12 +90,12 @@ class BoundServing:
         return features if positions is None else features.take(positions, axis=1)
 
 
-def fraud_probability(labelled: Floats32, frequency: float) -> Floats32:
+def fraud_probability(labelled: Floats32, frequency: float) -> Floats:
     """Divide the chance of a label by the label frequency. Near 1 the line bends, so that the order is kept."""
-    ratio = labelled / np.float32(frequency)
+    ratio = labelled.astype(np.float64) / frequency
     excess = np.maximum(ratio - _KNEE, 0)
     bend = 1 / (1 - _KNEE) - 1 / (1 / frequency - _KNEE)
-    return np.asarray(np.minimum(np.minimum(ratio, _KNEE) + excess / (1 + excess * bend), 1), np.float32)
+    return np.asarray(np.minimum(np.minimum(ratio, _KNEE) + excess / (1 + excess * bend), 1))
 
 
 def _untrained_detector(layout: Layout) -> Part:
