@@ -6,6 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from fraud_worker.arrays import Array, Floats32
 from fraud_worker.backtest.compare.split import Split
@@ -53,7 +54,9 @@ def held_out_cutoff(scores: Array, data: TrainingSet, split: Split, settings: Se
 
 def run_trial(contender: Contender, split: Split) -> Trial:
     began = time.process_time()
-    trained = contender(split)
+    # One thread, as in a refit. More would spend their time waiting for each other.
+    with threadpool_limits(1):
+        trained = contender(split)
     fit_seconds = time.process_time() - began
     trained.score(split.test["features"][:1])  # so that loading a kernel is not timed
     began = time.process_time()
