@@ -83,7 +83,7 @@ class Pipeline:
     def finish(self, until: float, refit_now: bool = False) -> list[Verdict]:
         """Learn from the labels known by `until`, which may lie after the last row."""
         self.learner.schedule.urgent |= refit_now
-        return self._catch_up(until, until, caught_up=True)
+        return self._catch_up(until, until, until)
 
     def hand_over_labels(self) -> None:
         """Give the learner the labels that are still queued. It keeps them from the models until their time."""
@@ -93,11 +93,11 @@ class Pipeline:
         if self.learner.book.add(labels):
             raise UserError("there are too many labels within the horizon: raise limits.labels")
 
-    def _catch_up(self, start: float, end: float, caught_up: bool = False) -> list[Verdict]:
+    def _catch_up(self, start: float, end: float, until: float = -np.inf) -> list[Verdict]:
         learner = self.learner
         self._add_to_book(self._labels_for(start, end))
         if self._learn:
-            learner.advance(end if caught_up else -np.inf)
+            learner.advance(until)
             began = time.perf_counter()
             if job := learner.refit_job():
                 learner.accept(candidate := refit(job))
@@ -106,7 +106,7 @@ class Pipeline:
             if learner.serving is not self.scorer.serving.serving:
                 self.scorer.serving = BoundServing(learner.serving, self.scorer.layout)
         else:
-            learner.book.reveal(end if caught_up else learner.ledger.clock)
+            learner.book.reveal(max(learner.ledger.clock, until))
         self.scorer.take_verdicts(verdicts := learner.book.drain())
         return verdicts
 
