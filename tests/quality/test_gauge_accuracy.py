@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from fraud_worker.learning.quality import assess
 from fraud_worker.settings import Settings
 from tests.quality.worlds import (
     BANDS,
@@ -11,7 +12,9 @@ from tests.quality.worlds import (
     HARD,
     LEVEL_HALF,
     OVERLAP,
+    World,
     a_week,
+    fixed,
     measure_quality,
     slow,
     spread,
@@ -28,6 +31,10 @@ CASES = {
 }
 SETTLED = CASES | {"level overlap": LEVEL_HALF}
 UNSTATED = CASES | {"handbook": HANDBOOK, "creditcard": CREDITCARD, "hard": HARD}
+TOLD_APART_BY_AMOUNT = {
+    name: world.but(large_at_top=3)
+    for name, world in {"pure": HANDBOOK, "overlap": OVERLAP, "hard": HARD.but(frequency=0.3)}.items()
+}
 
 
 def runs(world, count, **labels):
@@ -88,3 +95,45 @@ def test_ordinary_reviews_expose_a_plateau_that_is_half_legitimate():
     assert set(bases) == {"none"}
     assert errors[:, 0].max() < 0
     assert held[:, 0].all()
+
+
+@pytest.mark.parametrize("rate", [0.0084, 0.05])
+def test_scores_that_tell_next_to_nothing_are_no_plateau(rate):
+    bases, errors, held = runs(World(lambda rank: np.full(len(rank), rate)), 8)
+    assert set(bases) == {"none"}
+    assert errors[:, 0].max() < 0.01
+    assert held.all()
+
+
+def test_labels_cannot_tell_a_half_fraud_plateau_from_one_reported_half_as_often():
+    """So the value is wrong in one of the two, and the interval must hold both."""
+    pure = LEVEL_HALF.but(curve=lambda rank: 2 * LEVEL_HALF.curve(rank), frequency=0.15)
+    (_, mixed_errors, mixed_held), (_, pure_errors, pure_held) = runs(LEVEL_HALF, 10), runs(pure, 10)
+    assert np.abs(pure_errors[:, 0]).mean() < 0.05 < 0.3 < mixed_errors[:, 0].mean()
+    assert min(mixed_held[:, 0].mean(), pure_held[:, 0].mean()) >= 0.85
+
+
+@pytest.mark.parametrize("world", TOLD_APART_BY_AMOUNT.values(), ids=TOLD_APART_BY_AMOUNT)
+def test_large_amounts_being_easier_to_catch_is_not_taken_for_uneven_reporting(world):
+    for known, labels in ((world, {"frequency": world.frequency}), (world.but(must_reviewed=1), {})):
+        assert typical(runs(known, 6, **labels)[1]) < 0.03
+
+
+def test_reviews_measure_uneven_reporting_for_training():
+    def measured(world):
+        return assess(world.draw(0)[0], Settings())[2].of(np.array([20.0, 90.0, 400.0]))
+
+    uneven = OVERLAP.but(frequency=BANDS, daily_rows=20_000)
+    assert measured(uneven.but(must_reviewed=1)) == pytest.approx([0.15, 0.35, 0.7], rel=0.25)
+    assert np.ptp(measured(uneven)) == np.ptp(measured(OVERLAP.but(must_reviewed=1))) == 0
+
+
+def test_one_stated_figure_is_spread_over_amounts_when_the_top_exceeds_it():
+    world = HANDBOOK.but(frequency=BANDS)
+    evidence, fraud = world.but(delay=fixed(0)).draw(0)
+    _, errors, _ = runs(world, 6, frequency=np.count_nonzero(evidence.report) / np.count_nonzero(fraud))
+    assert np.median(np.abs(errors[:, 0])) < 0.05
+
+
+def test_a_stated_figure_that_the_reports_refute_does_not_flatter():
+    assert runs(HANDBOOK.but(alert_rank=1.2), 6, frequency=0.15)[1][:, 0].max() < 0.1

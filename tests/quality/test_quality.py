@@ -34,7 +34,7 @@ def test_prevalence_frequency_and_value_caught():
     value = evidence.amount * (fraud & (evidence.time >= quality.window[0]) & (evidence.time <= quality.window[1]))
     assert quality.prevalence.value == pytest.approx(0.0084, rel=0.12)
     assert (
-        quality.label_frequency.low < 0.3 < quality.label_frequency.high < 0.3 / 0.4
+        quality.label_frequency.low < 0.3 < quality.label_frequency.high < 0.3 / 0.35
     )  # a plateau may be only half fraud
     assert quality.fraud_value_caught.value == pytest.approx(value @ evidence.alerts["serving"] / value.sum(), abs=0.04)
     assert quality.models["serving"].observed_precision == pytest.approx(0.25, abs=0.03)

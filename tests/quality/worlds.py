@@ -73,6 +73,8 @@ class World:
     let_through: float = 0.05
     cold_days: float = 0.0
     sampled_rows: int = 10_000
+    large_at_top: float = 0.0
+    """How much the log amount rises towards the top, for frauds and honest rows alike."""
     cluster: int = 1
     """This many frauds in a row are reported together, or not at all."""
 
@@ -86,7 +88,8 @@ class World:
         time = START + rng.uniform(0, self.days * DAY, count)
         now, day = START + self.days * DAY, ((time - START) // DAY).astype(int)
         # Frauds that stand out are larger, as they are in life.
-        amount = rng.lognormal(3.6 + 0.9 * fraud * (rank < 1) + 0.3 * (rank < 1), 0.9).astype(np.float32)
+        size = 3.6 + 0.9 * fraud * (rank < 1) + 0.3 * (rank < 1) + self.large_at_top * np.exp(-rank)
+        amount = rng.lognormal(size, 0.9).astype(np.float32)
         cold = time < START + self.cold_days * DAY
         served = np.where(cold, rank * rng.lognormal(2, 2, count), rank)
         alert = served < self.alert_rank

@@ -18,8 +18,8 @@ from fraud_worker.learner.samples import as_evidence, labelled_sample
 from fraud_worker.learner.schedule import Changes, Schedule
 from fraud_worker.learner.waiting_room import WaitingRoom
 from fraud_worker.learning.delay import Delay
-from fraud_worker.learning.evidence import FRAUD, UNLABELLED
-from fraud_worker.learning.label_frequency import LabelFrequency
+from fraud_worker.learning.evidence import FRAUD, UNLABELLED, Evidence
+from fraud_worker.learning.label_frequency import LabelFrequency, estimate_reporting
 from fraud_worker.learning.pu_weights import pu_weights
 from fraud_worker.learning.quality import Quality, assess
 from fraud_worker.messages.hashing import Hasher
@@ -148,8 +148,7 @@ class Learner:
 
     def measure(self) -> Quality:
         """The gauges. It also brings the delay and the label frequency up to date."""
-        evidence = as_evidence(self._sample(_GAUGE_ROWS, self._horizon_start, features=False), self.now)
-        quality, self.delay, self._frequency = assess(evidence, self.settings)
+        quality, self.delay, self._frequency = assess(self._evidence(), self.settings)
         return quality
 
     def feature_signals(self) -> signals.FeatureSignals:
@@ -177,10 +176,12 @@ class Learner:
     def _sample(self, count: int, since: float, features: bool) -> Columns:
         return labelled_sample(self.ledger, self.book, count, since, features)
 
+    def _evidence(self) -> Evidence:
+        return as_evidence(self._sample(_GAUGE_ROWS, self._horizon_start, features=False), self.now)
+
     def _restart_online(self) -> None:
         """Rebuild the online learners and the waiting room from a seeded sample of the ledger."""
-        self.measure()
-        assert self._frequency
+        self.delay, self._frequency = estimate_reporting(self._evidence(), self.settings.labels)
         table = self.book.table.rows
         times = np.sort(table["time"][ruling(table) == FRAUD])
         self._frauds_assessed, self._frauds_since_assessed = len(times), 0

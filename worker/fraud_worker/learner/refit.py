@@ -17,9 +17,8 @@ from fraud_worker.learner.schedule import LEAST_FRAUDS, Changes
 from fraud_worker.learning.cutoffs import best_f1_cutoff, expected_f1_cutoff, precision_cutoff
 from fraud_worker.learning.fitting import TrainingSet, fit
 from fraud_worker.learning.folds import card_groups
-from fraud_worker.learning.label_frequency import LabelFrequency
+from fraud_worker.learning.label_frequency import LabelFrequency, estimate_reporting
 from fraud_worker.learning.pu_weights import pu_weights
-from fraud_worker.learning.quality import assess
 from fraud_worker.learning.strategies.anomaly import fit_anomaly
 from fraud_worker.learning.top_share import top_share
 from fraud_worker.messages.row_blocks import MODELS
@@ -87,7 +86,7 @@ def refit(job: RefitJob) -> Candidate:
 def _refit(job: RefitJob) -> Candidate:
     settings, rows, layout = job.settings, job.rows, Layout(job.settings.fields)
     evidence = as_evidence(rows, job.now)
-    _, delay, frequency = assess(evidence, settings)
+    delay, frequency = estimate_reporting(evidence, settings.labels)
     data, source = training_rows(rows, *pu_weights(evidence, delay, frequency), layout)
     frauds = int(data.labelled.sum())
     version = Version(

@@ -1,73 +1,92 @@
-"""How far the chance of a report grows with the amount: chance is taken as proportional to amount ** tilt."""
+"""How the chance of a report changes with the amount.
+
+Either it is the same everywhere, or it is a chain that may step, mostly upwards, from each amount band to the next.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from fraud_worker.arrays import Array, Floats, Ints
-from fraud_worker.learning.estimate import DRAWS, grid_draws, normal_draws
-from fraud_worker.learning.outcomes import effective_count
+from fraud_worker.learning.estimate import DRAWS
 
-_BANDS = 10
-_TILTS = np.linspace(-0.5, 1.2, 69)
-# Most likely there is none; if there is, large frauds are reported more.
-_PRIOR = 0.6 * np.exp(-0.5 * (_TILTS / 0.03) ** 2) / 0.03 + 0.4 * np.exp(-0.5 * ((_TILTS - 0.25) / 0.3) ** 2) / 0.3
-_CONFOUNDING = 0.12
-"""The tilt that a few legitimate rows on a plateau can feign."""
-
-
-@dataclass(frozen=True, eq=False)
-class Amounts:
-    amount: Array
-    weight: Floats
-
-    def shares(self, edges: Floats) -> Floats:
-        totals = np.bincount(np.searchsorted(edges, _log(self.amount)), self.weight, len(edges) + 1)
-        return np.asarray(totals / totals.sum(), dtype=np.float64)
+LOG_CHANCES = np.linspace(np.log(0.01), np.log(1.3), 123)
+"""The log chances that a band can have. They are relative to `Delay.cdf`, so they can pass 1."""
+_BAND_REPORTS, _FEWEST_BANDS, _MOST_BANDS = 180, 8, 20
+_LEAST_REPORTS = 20
+_PRIOR_UNEVEN, _CLEARLY_UNEVEN = 0.4, 0.8
+_LEAST_DOUBT = 0.6
+_STEP_MEAN, _STEP_SPREAD = 0.22, 0.4
+"""Of the log chance. There is about one step for each factor of e in the amount."""
 
 
 @dataclass(frozen=True, eq=False)
 class Tilt:
-    edges: Floats
-    rarity: Floats
-    """By draw and amount band: how many times rarer a report is than among the frauds that c was measured on."""
+    starts: Floats
+    """The amount at which each band but the first starts."""
+    chance: Floats
+    """By draw and band, the chance of a report, up to a factor for each draw."""
+    shape: Floats
+    """By band, the best single guess of that, if reporting is uneven."""
+    uneven: float
+    """The probability that it is."""
+
+    @classmethod
+    def known(cls, starts: Floats, shape: Floats) -> "Tilt":
+        return cls(starts, np.tile(shape, (DRAWS, 1)), shape, 1.0)
+
+    @property
+    def clear(self) -> bool:
+        return self.uneven > _CLEARLY_UNEVEN
 
     def band(self, amount: Array) -> Ints:
-        return np.searchsorted(self.edges, _log(amount))
+        return band_of(self.starts, amount)
 
 
-def no_tilt() -> Tilt:
-    return Tilt(np.zeros(0), np.ones((DRAWS, 1)))
+def band_of(starts: Floats, amount: Array) -> Ints:
+    return np.searchsorted(starts, amount, side="right")
 
 
-def estimate_tilt(reference: Amounts, compared: tuple[Amounts, Amounts] | None, rng: np.random.Generator) -> Tilt:
-    """`reference` holds the reports of the frauds that c describes.
-
-    `compared` holds some reported frauds, and a fair sample of the frauds they came from. Without it the tilt stays
-    as doubtful as it was.
-    """
-    if len(reference.amount) < 2 * _BANDS:
-        return no_tilt()
-    low, high = np.quantile(_log(reference.amount), [0.005, 0.995])
-    edges = np.linspace(low, high, _BANDS + 1)
-    middle, edges = (edges[1:] + edges[:-1] - low - high) / 2, edges[1:-1]
-    chance = _PRIOR * _likelihood(*compared, edges, middle) if compared else _PRIOR
-    # A power law is only roughly right, so a tilt is more doubtful than its fit says.
-    tilt = rng.permutation(grid_draws(_TILTS, chance)) * np.exp(0.25 * normal_draws(rng))
-    rarity = np.exp(-tilt[:, None] * middle)
-    return Tilt(edges, rarity / (rarity @ reference.shares(edges))[:, None])
+def band_starts(reported_amounts: Array) -> Floats:
+    """Halfway between bands of equal width in the log amount and bands of equally many reports."""
+    if len(reported_amounts) < _LEAST_REPORTS:
+        return np.zeros(0)
+    shares = np.linspace(0.005, 0.995, 100)
+    logs = np.quantile(np.log1p(np.maximum(reported_amounts, 0.0, dtype=np.float64)), shares)
+    position = shares + (logs - logs[0]) / max(np.ptp(logs), 1e-9)
+    bands = int(np.clip(len(reported_amounts) // _BAND_REPORTS, _FEWEST_BANDS, _MOST_BANDS))
+    return np.unique(np.expm1(np.interp(np.linspace(position[0], position[-1], bands + 1)[1:-1], position, logs)))
 
 
-def _likelihood(reported: Amounts, frauds: Amounts, edges: Floats, middle: Floats) -> Floats:
-    """How well each tilt, undone on the reports, gives the frauds' mean log amount."""
-    share = reported.shares(edges)
-    undone = np.exp(-_TILTS[:, None] * middle) * share
-    gap = undone @ middle / undone.sum(axis=1) - frauds.shares(edges) @ middle
-    spread = share @ (middle - share @ middle) ** 2
-    noise = spread * (1 / effective_count(reported.weight) + 1 / effective_count(frauds.weight))
-    fit = -0.5 * gap**2 / (noise + (_CONFOUNDING * spread) ** 2 + 1e-9)
-    return np.asarray(np.exp(fit - fit.max()), dtype=np.float64)
+def estimate_tilt(starts: Floats, likelihood: Floats, rng: np.random.Generator) -> Tilt:
+    """`likelihood` is by band and `LOG_CHANCES`, and nowhere zero."""
+    steps = [_transitions(width) for width in (np.gradient(np.log1p(starts)) if len(starts) > 1 else starts * 0)]
+    forward = likelihood.copy()
+    for band, step in enumerate(steps):
+        forward[band + 1] *= forward[band] @ step
+    odds = np.array([_PRIOR_UNEVEN * forward[-1].sum(), (1 - _PRIOR_UNEVEN) * likelihood.prod(axis=0).sum()])
+    uneven = float(odds[0] / odds.sum())
+    paths = LOG_CHANCES[_draw_paths(forward, steps, rng)]
+    paths -= paths.mean(axis=1, keepdims=True)
+    # A band's highest scores are its most reported amounts. The rest of it can be as rarely reported as the band below.
+    within = paths - rng.random((DRAWS, 1)) * np.diff(paths, axis=1, prepend=paths[:, :1])
+    # Where the bands really agree, so do these paths. Where they only fail to disagree, the doubt must stay.
+    chance = np.exp(within * (rng.permutation(DRAWS) < max(uneven, _LEAST_DOUBT) * DRAWS)[:, None])
+    return Tilt(starts, chance, np.exp(paths.mean(axis=0)), uneven)
 
 
-def _log(amount: Array) -> Floats:
-    return np.asarray(np.log1p(np.abs(amount)), dtype=np.float64)
+def _transitions(width: float) -> Floats:
+    """From one band's chance to the next one's. Paths that would leave the grid are lost."""
+    rise, cell = LOG_CHANCES - LOG_CHANCES[:, None], LOG_CHANCES[1] - LOG_CHANCES[0]
+    step = np.exp(-0.5 * ((rise - _STEP_MEAN) / _STEP_SPREAD) ** 2) * cell / (_STEP_SPREAD * np.sqrt(2 * np.pi))
+    return np.asarray(np.exp(-width) * np.eye(len(rise)) + (1 - np.exp(-width)) * step, dtype=np.float64)
+
+
+def _draw_paths(forward: Floats, steps: list[Floats], rng: np.random.Generator) -> Ints:
+    """By draw and band, a place in `LOG_CHANCES`. Bands are drawn from the last backwards."""
+    paths = np.empty((DRAWS, len(forward)), np.int64)
+    paths[:, -1] = rng.choice(len(LOG_CHANCES), DRAWS, p=forward[-1] / forward[-1].sum())
+    for band in reversed(range(len(steps))):
+        totals = np.cumsum(forward[band] * steps[band].T, axis=1)[paths[:, band + 1]]
+        paths[:, band] = (totals < rng.random((DRAWS, 1)) * totals[:, -1:]).sum(axis=1)
+    return paths

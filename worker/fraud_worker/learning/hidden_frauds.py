@@ -6,15 +6,15 @@ import numpy as np
 
 from fraud_worker.arrays import Bools, Floats, Ints
 from fraud_worker.learning.delay import Delay
-from fraud_worker.learning.estimate import DRAWS, grid_draws, normal_draws
+from fraud_worker.learning.doubt import Doubt
+from fraud_worker.learning.estimate import DRAWS, QUANTILES, grid_draws, normal_draws
 from fraud_worker.learning.evidence import Evidence
-from fraud_worker.learning.label_frequency import Doubt
 from fraud_worker.learning.outcomes import CLUSTERING, effective_count, is_fraud, is_reviewed, share_variance
 
-# How far the log fraud rate of the top scores in the window is from their rate over the whole history: mostly
-# very little, but the heavy tail lets a real collapse through.
 _SHIFTS = np.linspace(-4.0, 1.0, 1001)
-_SHIFT_PRIOR = 0.9 * np.exp(-0.5 * (_SHIFTS / 0.025) ** 2) / 0.025 + 0.1 * np.exp(-np.abs(_SHIFTS) / 0.3) / 0.24
+"""How far the log fraud rate of the top scores in the window can be from their rate over the whole history."""
+_MISTAKEN = np.interp(QUANTILES, [0.4, 0.95, 1], [0, 0.03, 0.05])
+"""The share of reports that names an honest transaction, and has not been withdrawn."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,13 +35,9 @@ class HiddenFrauds:
         self._evidence, self._tilt, self._reporting = evidence, doubt.tilt, doubt.reporting
         self._rng = np.random.default_rng(1)
         self._fraud, self._reviewed = is_fraud(evidence), is_reviewed(evidence)
+        self._label_worth = self._fraud * doubt.worth[doubt.tilt.band(evidence.amount)]
         open_rows, declined = window & ~self._reviewed, evidence.exposure != 1
-        self._chance = np.array(doubt.cases)
-        # By case, draw and amount band. Where every fraud is reported, the amount makes no difference.
-        room = np.clip(2 * (1 - self._chance), 0.0, 1.0)[:, :, None]
-        self._per_report = (1 + (doubt.tilt.rarity - 1) * room) / self._chance[:, :, None]
-        if len(doubt.cases) > 1:
-            self._per_report[0] = 1 / self._chance[0, :, None]
+        self._chance, self._per_report = doubt.chance, doubt.frauds_per_hit()
         self._per_report *= self._maturity_error(window, delay)[:, None]
 
         top = doubt.top & ~declined
@@ -54,12 +50,18 @@ class HiddenFrauds:
             # Where there are declines, they are the plateau, and its error is theirs.
             luck = normal_draws(self._rng) if (declined & open_rows).any() else doubt.luck
             self._pools.append(_Pool(np.flatnonzero(top & open_rows), self._pooled_rate(top, window, luck)))
-        self._pools += self._declined_pools(declined, window, doubt.luck)
+        self._pools += self._declined_pools(declined, top, window, doubt.luck)
+        reports = np.flatnonzero(window & (self._reporting.hits > 0))
+        frauds = self._behind(reports, self._reporting.hits[reports] / self._reporting.arrived[reports])[-1]
+        self._mistaken_rate = self._rng.permutation(_MISTAKEN) * frauds / evidence.weight[window].sum()
 
     def among(self, chosen: Bools, worth: Floats | None = None) -> Floats:
         """By case and draw, the frauds among the window's `chosen` rows, or the sum of their `worth`."""
         known = self._known[chosen[self._known]]
-        total = self._scaled_reports(self._rest[chosen[self._rest]], worth)
+        rest = self._rest[chosen[self._rest]]
+        total, weight = self._scaled_reports(rest, worth), self._evidence.weight[rest]
+        size = weight.sum() if worth is None else weight @ worth[rest]
+        total[-1] = np.maximum(total[-1] - self._mistaken_rate * size, total[-1] / 2)
         total += len(known) if worth is None else worth[known].sum()
         for pool in self._pools:
             total += self._part_of(pool, chosen[pool.rows], worth)
@@ -92,16 +94,20 @@ class HiddenFrauds:
         """Split a pool's frauds as its labels are split or, while those are few, as its rows are."""
         if not chosen.any():
             return 0.0
-        weight, labelled = self._evidence.weight[pool.rows], self._fraud[pool.rows]
-        rows, labels = weight[chosen].sum() / weight.sum(), np.count_nonzero(labelled)
+        weight, labelled = self._evidence.weight[pool.rows], self._label_worth[pool.rows]
+        rows, labels = weight[chosen].sum() / weight.sum(), effective_count(labelled)
+        labelled = labelled * labels / max(labelled.sum(), 1e-9)
         prior = 2 / np.maximum(1 - pool.rate, 0.01) ** 2  # in a pure pool, rows are as good as labels
-        share = (np.count_nonzero(labelled & chosen) + prior * rows) / (labels + prior)
+        share = (labelled @ chosen + prior * rows) / (labels + prior)
         share = share + normal_draws(self._rng) * np.sqrt(share * np.maximum(1 - share, 0.0) / (labels + prior))
         frauds = np.clip(pool.rate * share, 0.0, rows) * weight.sum()
         if worth is None:
             return np.asarray(frauds, dtype=np.float64)
-        like = labelled + (1 - labelled) * weight * 2 * np.median(prior) / weight.sum()
-        return np.asarray(frauds * np.average(worth[pool.rows][chosen], weights=like[chosen]), dtype=np.float64)
+        like = (labelled + weight * np.median(prior) / weight.sum())[chosen]
+        size = worth[pool.rows][chosen]
+        mean = np.average(size, weights=like)
+        error = np.sqrt(np.average((size - mean) ** 2, weights=like) / (like.sum() + 1))
+        return np.asarray(frauds * np.maximum(mean + error * normal_draws(self._rng), 0.0), dtype=np.float64)
 
     def _pooled_rate(self, rows: Bools, window: Bools, luck: Floats) -> Floats:
         """The fraud rate of the window's part of `rows`, drawn towards that of all of them as far as chance allows."""
@@ -113,11 +119,11 @@ class HiddenFrauds:
         share, heft = hits.sum() / mass.sum(), hits.sum() / effective_count(hits) if reports.any() else 1.0
         trust = 1 / (CLUSTERING * heft * max(1 - share, 0.02))
         fit = trust * (hits[inside].sum() * _SHIFTS - mass[inside].sum() * share * np.exp(_SHIFTS))
-        shift = self._rng.permutation(grid_draws(_SHIFTS, _SHIFT_PRIOR * np.exp(fit - fit.max())))
+        shift = self._rng.permutation(grid_draws(_SHIFTS, _shift_prior(np.median(rate[-2])) * np.exp(fit - fit.max())))
         outside = 1 - mass[inside].sum() / mass.sum()
         return np.asarray(np.minimum(rate * np.exp(shift * outside**0.25), 1 - 0.5 / (len(which) + 1)), np.float64)
 
-    def _declined_pools(self, declined: Bools, window: Bools, luck: Floats) -> list[_Pool]:
+    def _declined_pools(self, declined: Bools, top: Bools, window: Bools, luck: Floats) -> list[_Pool]:
         """Declines are judged by those let through and those reviewed. Below these, only their scores speak."""
         evidence, open_rows = self._evidence, declined & window & ~self._reviewed
         if not open_rows.any():
@@ -139,8 +145,11 @@ class HiddenFrauds:
         if judged.any():
             rate = np.average(rates, axis=0, weights=1 / np.array(variances))
             # Unless they clearly are, declines are no cleaner than the alerts just below them.
-            if self._pools and np.quantile(rate[0], 0.98) >= np.median(self._pools[0].rate[0]):
-                rate = np.maximum(rate, self._pools[0].rate)
+            if (seen := top & (self._reporting.mass > 0)).any():
+                highest = seen & (score >= np.quantile(score[seen], 0.7))
+                below = self._pooled_rate(highest, window, normal_draws(self._rng))
+                if np.quantile(rate[0], 0.98) >= np.median(below[0]):
+                    rate = np.maximum(rate, below)
             pools.append(_Pool(np.flatnonzero(judged), rate))
         if (blind := open_rows & ~judged).any():
             guess = np.interp(self._rng.random(DRAWS), [0.05, 0.5, 0.95], [0, np.clip(score[blind].mean(), 0, 1), 1])
@@ -155,3 +164,9 @@ class HiddenFrauds:
         else:
             error = 2 * np.sqrt(max(1 - arrived[window].mean() / arrived.max(), 0.0) / delay.reports)
         return np.asarray(np.exp(error * normal_draws(self._rng)), dtype=np.float64)
+
+
+def _shift_prior(rate: float) -> Floats:
+    """A pure top changes little, and an impure one more, as models change. The heavy tail lets a collapse through."""
+    usual = 0.015 + 0.4 * np.clip(1 - rate, 0.0, 0.3)
+    return np.asarray(0.9 * np.exp(-0.5 * (_SHIFTS / usual) ** 2) / usual + np.exp(-np.abs(_SHIFTS) / 0.3) / 2.4)

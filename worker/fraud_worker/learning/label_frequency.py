@@ -6,12 +6,14 @@ from typing import Literal
 import numpy as np
 from scipy.special import ndtr
 
-from fraud_worker.arrays import Array, Bools, Floats
-from fraud_worker.learning.amount_tilt import Amounts, Tilt, estimate_tilt, no_tilt
-from fraud_worker.learning.delay import Delay
+from fraud_worker.arrays import Array, Floats, Ints
+from fraud_worker.learning.amount_tilt import Tilt, band_of, band_starts, estimate_tilt
+from fraud_worker.learning.band_evidence import band_likelihood
+from fraud_worker.learning.delay import Delay, estimate_delay
+from fraud_worker.learning.doubt import Doubt
 from fraud_worker.learning.estimate import DRAWS, QUANTILES, Estimate, grid_draws, normal_draws
 from fraud_worker.learning.evidence import FRAUD, Evidence
-from fraud_worker.learning.outcomes import CLUSTERING, Reporting, share_variance
+from fraud_worker.learning.outcomes import CLUSTERING, Reporting, is_trained, share_variance
 from fraud_worker.learning.plateau import TopFit, fit_top
 from fraud_worker.learning.review_sample import ReviewSample, purity_limit, sample_reviews
 from fraud_worker.learning.top_curve import trace_top
@@ -24,24 +26,11 @@ _LEAST_REPORTS = 10
 _LOWEST = 0.005
 _MISFIT = 0.025
 _LOG_GRID = np.linspace(np.log(_LOWEST), np.log(2.0), 1200)
+_ASSUMED_PURITY, _NEARLY_PURE = 0.98, 0.88
 # The share of fraud on a plateau, by quantile. Real ones are nearly pure, but seldom quite.
 _PURITY = np.interp(QUANTILES, [0, 0.05, 0.25, 0.5, 0.85, 1], [0.7, 0.84, 0.94, 0.99, 1, 1])
 # Labels alone cannot tell a pure plateau from one that is half fraud and reported twice as often.
-_UNCHECKED_PURITY = np.where(QUANTILES < 0.08, 0.45, _PURITY)
-
-
-@dataclass(frozen=True, eq=False)
-class Doubt:
-    """Draws of what the gauges rest on."""
-
-    cases: tuple[Floats, ...]
-    """The chance of a report, relative to `Delay.cdf`. Two cases are the floor's and the ceiling's."""
-    reporting: Reporting
-    top: Bools
-    """The highest scores, whose reported share can be pooled over time."""
-    luck: Floats
-    """The standard normal error of that share, which a plateau's chance has in common with it."""
-    tilt: Tilt
+_UNCHECKED_PURITY = np.where(QUANTILES < 0.14, 0.4, _PURITY)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,53 +43,75 @@ class LabelFrequency:
     working: float = 1.0
     """The best single figure. While `estimate` is None it is a weak guess: prefer an out-of-fold `top_share`."""
     bands: tuple[FrequencyBand, ...] = ()
+    """As stated, or as measured where reporting is clearly uneven."""
     doubt: Doubt | None = field(default=None, repr=False)
     """As large as the evidence, and only valid for it. `slim` drops it."""
 
     def of(self, amount: Array) -> Floats:
-        """The working figure for each amount. The lowest stated band also covers what is below it."""
+        """The working figure for each amount. The lowest band also covers what is below it."""
         if not self.bands:
             return np.full(np.shape(amount), self.working)
-        band = np.searchsorted([band.above for band in self.bands[1:]], amount, side="right")
-        return np.asarray(np.array([band.frequency for band in self.bands])[band], dtype=np.float64)
+        starts, frequencies = _as_arrays(self.bands)
+        return frequencies[band_of(starts, amount)]
 
     def slim(self) -> "LabelFrequency":
         return replace(self, doubt=None)
+
+
+def estimate_reporting(evidence: Evidence, labels: Labels) -> tuple[Delay, LabelFrequency]:
+    """How late and how often frauds are reported: all that training needs."""
+    delay = estimate_delay(evidence, labels)
+    return delay, estimate_label_frequency(evidence, delay, labels).slim()
 
 
 def estimate_label_frequency(evidence: Evidence, delay: Delay, labels: Labels) -> LabelFrequency:
     """Rest on the first there is of: a stated figure, must-review alerts that were reviewed, a plateau, nothing."""
     rng = np.random.default_rng(0)
     stated = _stated(evidence, labels)
-    worth = stated.working / stated.of(evidence.amount) if stated.bands else 1.0
-    reporting = Reporting.of(evidence, delay.cdf(evidence.now - evidence.time), worth)
+    reporting = Reporting.of(evidence, delay.cdf(evidence.now - evidence.time))
     if not reporting.hits.any():
         return stated
-    tail, luck = rng.permutation(delay.tail_error), normal_draws(rng)
+    sample = _usable_sample(evidence, reporting)
     fit, purity = _fit(evidence, reporting)
+    tilt, uneven = _tilt(evidence, reporting, stated, sample, fit, purity, rng)
+    band, worth = tilt.band(evidence.amount), np.ones(len(tilt.shape))
+    if uneven:
+        # Each report counts as if all amounts had the overall frequency.
+        worth = 1 / (tilt.shape * np.average(1 / tilt.shape[band], weights=reporting.hits))
+        reporting = replace(reporting, hits=reporting.hits * worth[band])
+        fit, purity = _fit(evidence, reporting)
+    tail, luck = rng.permutation(delay.tail_error), normal_draws(rng)
     height = rng.permutation(fit.height) * np.exp(luck * fit.noise * CLUSTERING**0.5)
     everything = np.maximum(tail, height)  # every fraud reported; a higher top share shows that the tail is shorter
-    sample = _usable_sample(evidence, reporting) if stated.basis == "none" else None
 
     basis: Basis
-    cases: tuple[Floats, ...]
     if stated.basis == "stated":
-        # A top share above the stated figure shows that fewer reports are still to come.
-        least = np.minimum(np.quantile(height, 0.2), stated.working / delay.seen[DRAWS // 2])
-        basis, cases = "stated", (np.maximum(stated.working * tail, least),)
+        basis, rows, cases = "stated", np.arange(len(band)), [_from_stated(stated.working, tail, height, delay)] * 2
     elif sample:
-        basis, cases = "reviews", (np.minimum(rng.permutation(_from_reviews(sample, reporting, fit)), everything),)
+        chance = np.minimum(rng.permutation(_from_reviews(sample, reporting, fit)), everything)
+        basis, rows, cases = "reviews", sample.covered, [chance] * 2
     elif fit.level:
-        basis, cases = "plateau", (_from_plateau(height, everything, fit, rng),)
+        basis, rows, cases = "plateau", _highest(evidence, reporting), _from_plateau(height, everything, fit, rng)
     else:
-        basis, cases = "none", (everything, np.minimum(height / purity, everything))
-    tilt = no_tilt() if stated.bands else _tilt(evidence, reporting, stated, fit, sample, rng)
-    doubt = Doubt(cases, reporting, fit.top, luck, tilt)
+        ceiling = np.minimum(height / purity, everything)
+        basis, rows, cases = "none", _highest(evidence, reporting), [everything, ceiling, ceiling]
+    measured_on = np.bincount(band[rows], reporting.hits[rows], len(worth)).astype(np.float64)
+    doubt = Doubt(np.array(cases), reporting, fit.top, luck, tilt, worth, measured_on)
+    working = stated.working if basis == "stated" else float(np.clip(np.median(cases[-2]), _LOWEST, 1.0))
+    bands = stated.bands or (_as_bands(tilt.starts, working / worth) if uneven else ())
     if basis == "stated":
-        return replace(stated, doubt=doubt)
-    working = float(np.clip(np.median(cases[-1]), _LOWEST, 1.0))
-    estimate = Estimate.of(working, *(case / tail for case in cases))
-    return LabelFrequency(basis, estimate if sample or fit.top.any() else None, working, doubt=doubt)
+        return replace(stated, bands=bands, doubt=doubt)
+    estimate = Estimate.of(working, *(case / tail for case in (*cases, doubt.overall_chance(band))))
+    return LabelFrequency(basis, estimate if sample or fit.top.any() else None, working, bands, doubt)
+
+
+def _as_arrays(bands: tuple[FrequencyBand, ...]) -> tuple[Floats, Floats]:
+    return np.array([band.above for band in bands[1:]]), np.array([band.frequency for band in bands])
+
+
+def _as_bands(starts: Floats, frequencies: Floats) -> tuple[FrequencyBand, ...]:
+    pairs = zip([0.0, *starts], np.clip(frequencies, _LOWEST, 1.0), strict=True)
+    return tuple(FrequencyBand(above=float(above), frequency=float(frequency)) for above, frequency in pairs)
 
 
 def _stated(evidence: Evidence, labels: Labels) -> LabelFrequency:
@@ -121,11 +132,11 @@ def _stated(evidence: Evidence, labels: Labels) -> LabelFrequency:
 
 def _fit(evidence: Evidence, reporting: Reporting) -> tuple[TopFit, float]:
     """Return the fitted top, and the largest share of it that reviews allow to be fraud."""
-    curve = trace_top(evidence, reporting)
+    curve = trace_top(evidence, reporting, np.flatnonzero(is_trained(evidence)))
     if curve is None:
         return _rough_fit(evidence, reporting), 1.0
     fit, purity = fit_top(curve), purity_limit(evidence, curve.step <= 2)
-    return replace(fit, level=fit.level and purity > 0.88), purity
+    return replace(fit, level=fit.level and purity > _NEARLY_PURE), purity
 
 
 def _rough_fit(evidence: Evidence, reporting: Reporting) -> TopFit:
@@ -138,20 +149,32 @@ def _rough_fit(evidence: Evidence, reporting: Reporting) -> TopFit:
     return TopFit(False, 1.0, np.full(DRAWS, height), 0.5, np.zeros(len(rows), dtype=bool))
 
 
-def _from_plateau(height: Floats, everything: Floats, fit: TopFit, rng: np.random.Generator) -> Floats:
+def _from_stated(frequency: float, tail: Floats, height: Floats, delay: Delay) -> Floats:
+    """A top share above the figure shows that fewer reports are still to come or, beyond that, that it is too low."""
+    refuted, likely = np.quantile(height, [0.005, 0.2])
+    least = max(min(likely, frequency / delay.seen[DRAWS // 2]), refuted)
+    return np.maximum(frequency * tail, float(least))
+
+
+def _from_plateau(height: Floats, everything: Floats, fit: TopFit, rng: np.random.Generator) -> list[Floats]:
     """The height over the purity. As far as the plateau is in doubt, c can be anything above it."""
     misfit = max(_MISFIT, fit.noise)  # the fewer the reports, the more the height owes to the candidate curves
     pure = np.minimum(height * np.exp(misfit * normal_draws(rng)) / rng.permutation(_UNCHECKED_PURITY), everything)
     mistaken = rng.permutation(DRAWS) < DRAWS * fit.sloping / 3
-    return np.asarray(pure * (everything / pure) ** (mistaken * rng.random(DRAWS)), dtype=np.float64)
+    assumed = np.minimum(height / (_ASSUMED_PURITY - 0.1 * fit.sloping), everything)
+    return [assumed, pure * (everything / pure) ** (mistaken * rng.random(DRAWS))]
+
+
+def _highest(evidence: Evidence, reporting: Reporting) -> Ints:
+    """The reports at the very top, where the large frauds may have gathered."""
+    reports = np.flatnonzero(reporting.hits)
+    score = np.nan_to_num(evidence.scores["serving"][reports])
+    return reports[score >= np.quantile(score, 0.75)]
 
 
 def _usable_sample(evidence: Evidence, reporting: Reporting) -> ReviewSample | None:
     sample = sample_reviews(evidence, np.ones(len(evidence.time), dtype=bool), reporting.arrived)
-    if (
-        sample is None
-        or min(int(np.count_nonzero(reporting.hits[sample.covered])), 2 * len(sample.frauds)) < _LEAST_REPORTS
-    ):
+    if sample is None or min(int(np.count_nonzero(reporting.hits[sample.covered])), 2 * sample.frauds) < _LEAST_REPORTS:
         return None
     return sample
 
@@ -174,24 +197,17 @@ def _tilt(
     evidence: Evidence,
     reporting: Reporting,
     stated: LabelFrequency,
-    fit: TopFit,
     sample: ReviewSample | None,
+    fit: TopFit,
+    purity: float,
     rng: np.random.Generator,
-) -> Tilt:
-    """Measure the tilt where the frauds are known: from reviews, or because a plateau holds little else."""
-    reports = np.flatnonzero(reporting.hits)
-    amount, hits = evidence.amount[reports], reporting.hits[reports]
-    pure = fit.level and (stated.estimate is None or np.median(fit.height) > 0.88 * stated.working)
-    if sample:
-        covered = np.isin(reports, sample.covered)
-        frauds = Amounts(evidence.amount[sample.frauds], sample.fraud_weight)
-        reported = Amounts(amount[covered], hits[covered])
-    elif pure:
-        frauds = Amounts(evidence.amount[fit.top], reporting.mass[fit.top])
-        reported = Amounts(amount[fit.top[reports]], hits[fit.top[reports]])
-    else:
-        # An unstated frequency is read at the very top, where the large frauds may have gathered.
-        score = evidence.scores["serving"][reports]
-        highest = (score >= np.quantile(score, 0.9)) | (stated.estimate is not None)
-        return estimate_tilt(Amounts(amount, hits * highest), None, rng)
-    return estimate_tilt(Amounts(amount, hits) if stated.estimate else reported, (reported, frauds), rng)
+) -> tuple[Tilt, bool]:
+    """Also returns whether to correct for it. On labels alone that could flatter: a band's top may just be impure."""
+    if stated.bands:
+        return Tilt.known(*_as_arrays(stated.bands)), True
+    starts = band_starts(evidence.amount[reporting.hits > 0])
+    height = np.median(fit.height) / stated.working if stated.estimate else 1.0
+    # Uneven reporting alone makes the top slope somewhat.
+    pure = min(3 * (1 - fit.sloping), 1.0) * (min(height, purity) > _NEARLY_PURE)
+    tilt = estimate_tilt(starts, band_likelihood(evidence, reporting, starts, sample, pure), rng)
+    return tilt, bool(tilt.clear and (sample or height > 1 / _NEARLY_PURE))

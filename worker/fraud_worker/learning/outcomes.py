@@ -36,12 +36,17 @@ class Reporting:
     """The share of eventual reports that a row of this age has had time for."""
     mass: Floats
     hits: Floats
+    reviewed: Floats
+    """The weight of the rows that were reviewed."""
+    share: float
+    """Of all rows together."""
 
     @classmethod
-    def of(cls, evidence: Evidence, arrived: Floats, worth: Floats | float = 1.0) -> "Reporting":
-        """`worth` is how much each row's report counts, where some are likelier to be reported than others."""
-        exposed = evidence.weight * evidence.exposure * ~is_reviewed(evidence)
-        return cls(arrived, exposed * arrived, exposed * (evidence.report == FRAUD) * (arrived > 0) * worth)
+    def of(cls, evidence: Evidence, arrived: Floats) -> "Reporting":
+        reviewed = is_reviewed(evidence)
+        exposed = evidence.weight * evidence.exposure * ~reviewed
+        mass, hits = exposed * arrived, exposed * (evidence.report == FRAUD) * (arrived > 0)
+        return cls(arrived, mass, hits, evidence.weight * reviewed, float(hits.sum() / max(mass.sum(), 1e-9)))
 
 
 def effective_count(weight: Array) -> float:

@@ -12,9 +12,11 @@ from fraud_worker.learning.top_curve import TopCurve
 # Candidate curves: share = height * exp(-slope * depth) / (1 + (depth / knee) ** bend).
 _KNEES = np.geomspace(0.24, 1.2, 20)
 _BENDS = [2.5, 3.2, 4.5, 7, 12, 24]
-_LEVEL = list(product([0, 0.05, 0.25, 0.5], _KNEES, _BENDS))
+# A shelf that ends in a cliff may lean more: where frauds merely overlap the rest, the share fades instead.
+_LEVEL = [*product([0, 0.05, 0.25, 0.5], _KNEES, _BENDS), *product([0.8], _KNEES[_KNEES < 0.8], _BENDS[-2:])]
 _SLOPING = [
-    *product([0.95, 1.3, 1.8, 2.5, 3.4, 4.6], _KNEES, _BENDS),
+    *product([0.95, 1.3], _KNEES, _BENDS[:-2]),
+    *product([1.8, 2.5, 3.4, 4.6], _KNEES, _BENDS),
     *product([0, 1, 2.5], np.geomspace(0.01, 1.0, 20), [0.6, 0.9, 1.2, 1.5]),
 ]
 _SLOPE, _KNEE, _BEND = np.array(_LEVEL + _SLOPING).T[:, :, None]
@@ -22,6 +24,7 @@ _IS_LEVEL = np.arange(len(_SLOPE)) < len(_LEVEL)
 _PRIOR = np.where(_IS_LEVEL, 1 / len(_LEVEL), 1 / len(_SLOPING))
 
 _LEAST_REPORTS = 40
+_LEAST_LIFT, _LEAST_HEIGHT = 4, 0.03
 _PLATEAU_DEPTH = np.minimum(_KNEE / 2.6, 0.14)
 _SLOPE_DEPTH = 0.04
 
@@ -48,6 +51,8 @@ def fit_top(curve: TopCurve) -> TopFit:
     peak = smooth[np.searchsorted(np.cumsum(hits**2 / squares), 20).clip(max=len(steps) - 1)]
     # No candidate is exactly right, least of all far down the slope.
     misfit = 0.015 + 0.15 * np.maximum(np.log(peak * mass / hits) - 0.1 - 2 * np.sqrt(squares) / hits, 0.0)
+    # What analysts leave of a step is no fair sample of it: an alert that is reported first leaves their queue.
+    misfit += 0.1 * np.minimum(curve.reviewed[steps] / mass, 10)
     trust = 1 / (np.maximum(1 - np.minimum(smooth, hits / mass), 0.02) * squares / hits + hits * misfit**2)
     # Where most of the top is reported, "all reported, some false alarms" is likely, so less slope is tolerated.
     slope = _SLOPE * np.interp(peak, [0.4, 0.6], [1.0, 0.22])
@@ -57,8 +62,11 @@ def fit_top(curve: TopCurve) -> TopFit:
     fit = count * np.log(height) - fall @ (hits * trust)
     chance = _PRIOR * np.exp(fit - fit.max())
     sloping, reports = float(chance[~_IS_LEVEL].sum() / chance.sum()), (hits**2 / squares).sum()
+    # Scores that tell nothing have a level curve too.
+    if peak < max(_LEAST_LIFT * curve.overall_share, _LEAST_HEIGHT):
+        sloping = 1.0
     # With few reports even a pure top is short, and a level one cannot win outright. The interval shows that doubt.
-    level = reports >= _LEAST_REPORTS and sloping < np.interp(reports, [600, 1500], [0.65, 0.45])
+    level = reports >= _LEAST_REPORTS and sloping < np.interp(reports, [1000, 1800], [0.65, 0.45])
     if level:
         chance *= _IS_LEVEL
     # Read a little way in: a curve cannot be followed beyond its data.

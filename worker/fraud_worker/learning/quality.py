@@ -108,6 +108,7 @@ class _Gauges:
         self._hidden: HiddenFrauds | None = None
         self._reported = np.zeros_like(window)
         doubt = frequency.doubt
+        self._uneven = bool(doubt and doubt.tilt.clear)
         if doubt and doubt.reporting.arrived[window].all():
             self._reported = window & (doubt.reporting.hits > 0)
             if np.count_nonzero(self._reported) >= _LEAST:
@@ -124,7 +125,7 @@ class _Gauges:
         precision = recall = f1 = None
         if self._hidden and np.count_nonzero(rows & self._reported) >= _LEAST:
             found, missed = self._hidden.among(alerts), self._hidden.among(rows & ~alerts)
-            recall = self._estimate(found / (found + missed))
+            recall = self._recall(found, missed)
             if alerted >= _LEAST:
                 precision = self._estimate(found / alerted, self._lean)
                 f1 = self._estimate(2 * found / (alerted + found + missed), self._lean)
@@ -147,7 +148,7 @@ class _Gauges:
         if not self._hidden or np.count_nonzero(amount[self._reported]) < _LEAST:
             return None
         found, missed = self._hidden.among(alerts, amount), self._hidden.among(~alerts, amount)
-        return self._estimate(found / np.maximum(found + missed, 1e-12))
+        return self._recall(found, missed)
 
     def _reviewed_precision(self, alerts: Bools, sampled: bool) -> Estimate | None:
         """From reviews alone. Alerts that no review speaks for count as none fraud, and in the interval as all."""
@@ -166,7 +167,12 @@ class _Gauges:
     def _count(self, rows: Bools) -> float:
         return float(self._evidence.weight @ rows)
 
+    def _recall(self, found: Floats, missed: Floats) -> Estimate:
+        """Where small frauds seem clearly less reported, the last case counts too: to ignore that would flatter."""
+        cases = found / np.maximum(found + missed, 1e-12)
+        return Estimate.of(float(np.median(cases if self._uneven else cases[:-1], axis=1).min()), *cases)
+
     @staticmethod
     def _estimate(cases: Floats, lean: float = 0.0) -> Estimate:
-        """The value is that of the least flattering case."""
-        return Estimate.of(float(np.quantile(cases, 0.5 - lean, axis=1).min()), *cases)
+        """The value is that of the least flattering case, leaving out the last, which doubts the assumptions."""
+        return Estimate.of(float(np.quantile(cases[:-1], 0.5 - lean, axis=1).min()), *cases)

@@ -21,8 +21,9 @@ class ReviewSample:
     """The must-review alerts, weighted to resemble the unreviewed alerts in `covered`."""
 
     covered: Ints
-    frauds: Ints
-    fraud_weight: Floats
+    reviewed: Ints
+    weight: Floats
+    frauds: int
     fraud_rate: float
     variance: float
     """Of the logarithm of `fraud_rate`, with the doubt about must-review alerts that were skipped."""
@@ -56,8 +57,9 @@ def sample_reviews(evidence: Evidence, rows: Bools, relevance: Floats) -> Review
     # Skipped alerts may be like the rest, or skipped because they were plainly legitimate.
     skipped = 1 - settled.sum() / weight.sum()
     variance = (1 - rate) / (rate * count) + (skipped / 2) ** 2
-    found = fraud[alerts] & (weight > 0)
-    return ReviewSample(alerts[~reviewed[alerts]], alerts[found], weight[found], rate * (1 - skipped / 2), variance)
+    used, unreviewed = alerts[settled > 0], alerts[~reviewed[alerts]]
+    frauds = int(np.count_nonzero(fraud[used]))
+    return ReviewSample(unreviewed, used, settled[settled > 0], frauds, rate * (1 - skipped / 2), variance)
 
 
 def _unreviewed_share(weight: Floats, reviewed: Bools) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 
 from fraud_worker.arrays import Bools, Floats, Ints
 from fraud_worker.learning.evidence import Evidence
-from fraud_worker.learning.outcomes import CLUSTERING, Reporting, effective_count, is_trained
+from fraud_worker.learning.outcomes import CLUSTERING, Reporting, effective_count
 
 DEPTHS = np.concatenate([[0.02], np.arange(1, 17) / 20])
 """Where each step of the curve ends, as the share of reports that scored higher."""
@@ -26,25 +26,26 @@ class TopCurve:
     hits: Floats
     squares: Floats
     mass: Floats
+    reviewed: Floats
+    overall_share: float
 
 
-def trace_top(evidence: Evidence, reporting: Reporting) -> TopCurve | None:
-    """Rank rows within periods, and add the periods up. None if trained models have met too few reports."""
-    trained = is_trained(evidence)
-    reports = trained & (reporting.hits > 0)
-    count = effective_count(reporting.hits[reports])
+def trace_top(evidence: Evidence, reporting: Reporting, rows: Ints) -> TopCurve | None:
+    """Rank `rows` within periods, and add the periods up. None if they have too few reports."""
+    time, hits = evidence.time[rows], reporting.hits[rows]
+    count = effective_count(hits)
     if count < _LEAST_REPORTS:
         return None
-    step = np.full(len(trained), _STEPS)
-    periods = [np.flatnonzero(trained & rows) for rows in _periods(evidence.time, evidence.time[reports], count)]
-    totals = np.zeros((len(periods), 4, _STEPS))
-    for index, rows in enumerate(periods):
-        step[rows], totals[index] = _trace_period(evidence, reporting, rows)
+    step = np.full(len(evidence.time), _STEPS)
+    periods = [rows[inside] for inside in _periods(time, time[hits > 0], count)]
+    totals = np.zeros((len(periods), 5, _STEPS))
+    for index, period in enumerate(periods):
+        step[period], totals[index] = _trace_period(evidence, reporting, period)
     kept = _comparable(totals)
     for dropped in np.flatnonzero(~kept):
         step[periods[dropped]] = _STEPS
-    hits, squares, mass, depth = totals[kept].sum(axis=0)
-    return TopCurve(step, depth / np.maximum(hits, 1e-9), hits, squares, mass)
+    hits, squares, mass, reviewed, depth = totals[kept].sum(axis=0)
+    return TopCurve(step, depth / np.maximum(hits, 1e-9), hits, squares, mass, reviewed, reporting.share)
 
 
 def _periods(time: Floats, report_times: Floats, count: float) -> list[Bools]:
@@ -56,7 +57,7 @@ def _periods(time: Floats, report_times: Floats, count: float) -> list[Bools]:
 
 
 def _trace_period(evidence: Evidence, reporting: Reporting, rows: Ints) -> tuple[Ints, Floats]:
-    """Return each row's step, and for each step its hits, their squares, its mass and its hits times depth."""
+    """Return each row's step, and by step the sums of hits, their squares, mass, reviews and hits times depth."""
     falling, hits = -evidence.scores["serving"][rows], reporting.hits[rows]
     reports = np.flatnonzero(hits > 0)
     reports = reports[np.argsort(falling[reports], kind="stable")]
@@ -71,8 +72,9 @@ def _trace_period(evidence: Evidence, reporting: Reporting, rows: Ints) -> tuple
         return np.asarray(np.bincount(step[which], values, _STEPS + 1)[:_STEPS], dtype=np.float64)
 
     middle = depth - hits / hits.sum() / 2
-    mass = by_step(high, reporting.mass[rows[high]])
-    return step, np.array([by_step(reports, hits), by_step(reports, hits**2), mass, by_step(reports, hits * middle)])
+    mass, reviewed = (by_step(high, values[rows[high]]) for values in (reporting.mass, reporting.reviewed))
+    sums = by_step(reports, hits), by_step(reports, hits**2), mass, reviewed, by_step(reports, hits * middle)
+    return step, np.array(sums)
 
 
 def _comparable(totals: Floats) -> Bools:

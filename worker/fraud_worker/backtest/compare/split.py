@@ -23,10 +23,9 @@ from fraud_worker.learner.schedule import LEAST_FRAUDS
 from fraud_worker.learning.delay import Delay
 from fraud_worker.learning.evidence import Evidence
 from fraud_worker.learning.fitting import TrainingSet
-from fraud_worker.learning.label_frequency import LabelFrequency
+from fraud_worker.learning.label_frequency import LabelFrequency, estimate_reporting
 from fraud_worker.learning.outcomes import is_fraud
 from fraud_worker.learning.pu_weights import pu_weights
-from fraud_worker.learning.quality import assess
 from fraud_worker.settings import Settings
 
 _TEST_CELLS = 40_000_000
@@ -98,7 +97,7 @@ def _training_set(learner: Learner, now: float) -> TrainingSet:
     rows = labelled_sample(learner.ledger, learner.book, settings.learning.sample_rows, since, features=True)
     evidence = as_evidence(rows, now)
     _require_frauds(evidence, f"were known by {rfc3339(now)}, to train on", "a larger --split")
-    _, delay, frequency = assess(evidence, settings)
+    delay, frequency = estimate_reporting(evidence, settings.labels)
     data = training_rows(rows, *pu_weights(evidence, delay, frequency), learner.layout).data
     if data.labelled.all():
         raise UserError(
@@ -115,7 +114,7 @@ def _test_set(learner: Learner, at: float) -> tuple[Columns, Evidence, Delay, La
     _require_frauds(evidence, f"happened after {rfc3339(at)}, to test on", "a smaller --split")
     # The test rows alone are too young to show the slow reports.
     everything = as_evidence(labelled_sample(ledger, book, _DELAY_ROWS, -np.inf, features=False), now)
-    _, delay, frequency = assess(everything, learner.settings)
+    delay, frequency = estimate_reporting(everything, learner.settings.labels)
     kept = {name: rows[name] for name in ("id", "entities", "features", "weight")}
     return kept, evidence, delay, frequency if frequency.basis == "stated" else None
 
