@@ -6,12 +6,13 @@ Layout: magic, format version, header length, CRC-32 of all that follows, header
 import json
 import math
 import struct
+import threading
 import zlib
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
+import zstandard
 
 from fraud_worker.arrays import Array, kernel
 from fraud_worker.errors import CorruptData
@@ -22,7 +23,17 @@ _MAGIC = b"FRWK"
 _PREFIX = struct.Struct("<4sIII")
 _PLAIN_TYPES = frozenset(["|b1", "|i1", "|u1", "<i2", "<u2", "<i4", "<u4", "<i8", "<u8", "<f2", "<f4", "<f8"])
 _TILE = 128
-_ZSTD = pa.Codec("zstd", 1)
+
+
+class _Zstd(threading.local):
+    """Setting these up costs more than a small column does, and two threads cannot share them."""
+
+    def __init__(self) -> None:
+        self.compress = zstandard.ZstdCompressor(level=1).compress
+        self.decompress = zstandard.ZstdDecompressor().decompress
+
+
+_ZSTD = _Zstd()
 
 
 def pack(kind: str, meta: Mapping[str, Any], columns: Mapping[str, Array], compress: bool = False) -> bytes:
@@ -47,7 +58,7 @@ def unpack(
     """
     try:
         return _unpack(kind, memoryview(data), skip, rows)
-    except (ValueError, TypeError, OSError, struct.error, pa.ArrowException) as error:
+    except (ValueError, TypeError, struct.error, zstandard.ZstdError) as error:
         raise CorruptData(f"a stored {kind} block is damaged: {error}") from None
 
 
@@ -89,13 +100,12 @@ def _unpack(kind: str, data: memoryview, skip: str | None, rows: Array | None) -
 
 def _deflate(column: Array) -> bytes:
     words = np.require(column, requirements=["C", "W"]).reshape(len(column), math.prod(column.shape[1:]))
-    deflated: bytes = _ZSTD.compress(_to_planes(words.view(f"u{column.itemsize}")), asbytes=True)
-    return deflated
+    return _ZSTD.compress(_to_planes(words.view(f"u{column.itemsize}")).data)
 
 
 def _inflate(body: memoryview, dtype: str, shape: list[int], rows: Array | None) -> Array:
     size, width = np.dtype(dtype).itemsize, math.prod(shape[1:])
-    planes = np.frombuffer(_ZSTD.decompress(body, size * width * shape[0]), np.uint8).reshape(size, width, shape[0])
+    planes = np.frombuffer(_ZSTD.decompress(body), np.uint8).reshape(size, width, shape[0])
     planes = planes if rows is None else planes.take(rows, axis=2)
     words = np.empty((planes.shape[2], width), f"u{size}")
     _from_planes(planes, words)

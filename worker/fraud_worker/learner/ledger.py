@@ -68,7 +68,8 @@ class Ledger:
         rows = blocks.concatenate([self._adopt(block) for block in examples])
         times = rows["time"]
         # A repeat carries the time of the original, so only segments of that time can hold it.
-        for segment in self._segments if len(times) else ():
+        earliest, latest = times.min(initial=np.inf), times.max(initial=-np.inf)
+        for segment in [it for it in self._segments if it.latest >= earliest and it.earliest <= latest]:
             if len(near := np.flatnonzero((times >= segment.earliest) & (times <= segment.latest))):
                 with self._dropping_if_damaged(segment):
                     if len(known := near[segment.find(rows["id"][near]) >= 0]):

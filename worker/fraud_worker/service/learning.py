@@ -23,13 +23,14 @@ from fraud_worker.service.lease import Lease
 from fraud_worker.service.refitter import RefitFailed, Refitter
 from fraud_worker.service.role import Every, Role, Stopped
 from fraud_worker.service.snapshots import SnapshotWriter
-from fraud_worker.service.stored import catalog_changes, read_catalog, readable, update_catalog, verdicts_in
+from fraud_worker.service.stored import catalog_changes, in_runs, read_catalog, readable, update_catalog, verdicts_in
 from fraud_worker.settings import Settings
 
 log = logging.getLogger(__name__)
 _QUIET_SECONDS = 1.0
 _LIVE_SECONDS = 60.0
 _LABELS_BEHIND = 5000
+_BYTES_AT_ONCE = 500_000
 _CLOCK_SKEW = 14 * HOUR
 """A label can seem this far ahead just for lack of its time zone. One further ahead waits for its time."""
 
@@ -109,7 +110,10 @@ class LearningLoop:
         return catalog
 
     def _take_examples(self, messages: list[Message]) -> int:
-        """Returns the number of rows."""
+        """Returns the number of rows. A backlog is unpacked a little at a time, which then stays in the CPU's cache."""
+        return sum(map(self._take_run, in_runs(messages, _BYTES_AT_ONCE)))
+
+    def _take_run(self, messages: list[Message]) -> int:
         decoded = readable(messages, lambda message: Examples.decode(message.value() or b""))
         if decoded:
             self._heard_at = now = time.monotonic()

@@ -1,7 +1,7 @@
 """Reads the worker's own topics."""
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 from fraud_worker.errors import CorruptData
@@ -50,6 +50,18 @@ def journal_in(messages: Iterable[Message]) -> list[JournalBlock]:
         return [JournalBlock.decode(message.value() or b"") for message in messages]
     except CorruptData as error:
         raise KafkaTrouble(f"the journal has a gap: {error}") from None
+
+
+def in_runs(messages: Iterable[Message], size: int) -> Iterator[list[Message]]:
+    """Each run ends with the record that brings it to `size` bytes."""
+    run, room = [], size
+    for message in messages:
+        run.append(message)
+        if (room := room - len(message)) <= 0:
+            yield run
+            run, room = [], size
+    if run:
+        yield run
 
 
 def readable(messages: Iterable[Message], decode: Callable[[Message], Decoded]) -> list[tuple[Message, Decoded]]:
