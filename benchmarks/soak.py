@@ -19,6 +19,8 @@ ROWS_AT_ONCE, BACKLOG = 50_000, 500_000
 
 
 def report(site, worker, rows):
+    # A learner that crashes starts again with little memory, which would pass for levelling off.
+    assert all(line["level"] != "error" for line in worker.lines()), worker.log()[-6000:]
     memory = [worker.metric("fraud_memory_bytes", role=role) / 1e6 for role in ("scorer", "learner")]
     counts = [worker.metric(f"fraud_{name}") for name in ("entities", "ledger_rows", "refits_total", "snapshots_total")]
     first, end = site.offsets("journal")
