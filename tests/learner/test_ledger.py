@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from fraud_worker import blocks
-from fraud_worker.learner.ledger import Ledger
+from fraud_worker.learner.ledger import Ledger, stratum_shares
 from tests.support.scoring import Scoring, random_transactions
 
 SCORING = Scoring(alerts={"max_share": 1}).serve_amounts()
@@ -50,6 +50,14 @@ def test_a_weighted_sample_stands_for_the_whole(ledger):
     alerts = np.count_nonzero(EXAMPLES.rows["alerts"][1000:])
     assert sample["weight"][sample["alerts"] > 0].sum() == pytest.approx(alerts, rel=0.1)
     assert sample["weight"][sample["alerts"] > 0].max() < sample["weight"].max()
+
+
+def test_every_stratum_gets_a_share_even_when_an_earlier_one_fills_the_sample():
+    rng = np.random.default_rng(0)
+    for sizes in rng.lognormal(10, 3, (2000, 3)) * (rng.random((2000, 3)) < 0.6):
+        shares = stratum_shares(sizes, 20_000)
+        assert ((shares > 0) & (shares <= 1)).all()
+        assert shares @ sizes == pytest.approx(min(sizes.sum(), 20_000), abs=3)
 
 
 def test_one_ancient_row_does_not_swell_a_sample(tmp_path):

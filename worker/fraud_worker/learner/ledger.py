@@ -111,7 +111,7 @@ class Ledger:
         tail = {name: column for name, column in self._tail.rows.items() if name != skip}
         strata, recent = strata_of(tail), tail["time"] >= since
         sizes = np.bincount(strata[recent], minlength=len(STRATA)) + sum(it.stratum_sizes(since) for it in segments)
-        shares = _shares(sizes, count)
+        shares = stratum_shares(sizes, count)
         bounds = np.array([id_bound(share) for share in shares])
         pieces = [blocks.take(tail, np.flatnonzero(recent & (tail["id"] <= bounds[strata])))]
         for segment in segments:
@@ -166,12 +166,13 @@ class Ledger:
             raise OSError(f"the ledger is damaged: {error}") from None
 
 
-def _shares(sizes: Array, count: int) -> Array:
+def stratum_shares(sizes: Array, count: int) -> Array:
+    """The share of each stratum, above 0 and at most 1, that makes a sample of about `count` rows."""
     shares, left = np.ones(len(STRATA)), float(count)
     for stratum, budget in enumerate(_STRATUM_BUDGETS):
         allowed = max(budget * left, left - sizes[stratum + 1 :].sum())
         shares[stratum] = min(allowed / max(sizes[stratum], 1), 1)
-        left -= shares[stratum] * sizes[stratum]
+        left = max(left - shares[stratum] * sizes[stratum], 1.0)
     return shares
 
 

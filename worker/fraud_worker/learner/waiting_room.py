@@ -61,3 +61,4 @@ class WaitingRoom:
         rows["weight"] *= 2
         rows["share"] /= 2
         self._table.retain(np.flatnonzero((rows["id"] / 2.0**64 * rows["weight"] <= 1) & (rows["due"] < np.inf)))
+        self._waiting = self._table.rows["weight"].sum()

@@ -16,7 +16,7 @@ class Hasher:
 
     def __init__(self, secret: str) -> None:
         self._secret = hashlib.sha256(secret.encode()).digest()
-        self._keys: dict[str, Hashes] = {}
+        self._keys: dict[str, bytes] = {}
 
     @property
     def fingerprint(self) -> str:
@@ -35,11 +35,10 @@ class Hasher:
         return self.hash("transaction", pa.array(ids, pa.string()) if isinstance(ids, list) else ids)
 
     def _key(self, role: str) -> Hashes:
+        # Kept as bytes: an array comes out of a pickle writable, and the kernel would be compiled for it anew.
         if role not in self._keys:
-            self._keys[role] = np.frombuffer(
-                hashlib.blake2b(role.encode(), key=self._secret, digest_size=16).digest(), U
-            )
-        return self._keys[role]
+            self._keys[role] = hashlib.blake2b(role.encode(), key=self._secret, digest_size=16).digest()
+        return np.frombuffer(self._keys[role], U)
 
 
 @kernel
