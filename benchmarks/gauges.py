@@ -1,6 +1,6 @@
 """The gauges against the simulator's hidden truth, in the cases that make them hard.
 
-    python -m benchmarks.gauges [--seeds 8] [--reviewed-seeds 3] [--cases overlap slow ...] [--jobs 1]
+    python -m benchmarks.gauges [--seeds 8] [--cases overlap slow ...] [--jobs 1]
 
 Each run is a closed loop with nothing stated. Its final evidence is then read twice: as it is, and with the label
 frequency stated (and, for slow labels, the delay). In further runs analysts review the must-review alerts, and
@@ -87,11 +87,10 @@ def summarise(name, known, found):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--seeds", type=int, default=8)
-    parser.add_argument("--reviewed-seeds", type=int, default=3)
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--jobs", type=int, default=1)
     args = parser.parse_args()
-    runs = [*product(args.cases, range(args.seeds), [False]), *product(args.cases, range(args.reviewed_seeds), [True])]
+    runs = list(product(args.cases, range(args.seeds), [False, True]))
     with ProcessPoolExecutor(args.jobs) as pool:
         found = [reading for readings in pool.map(run, *zip(*runs, strict=True)) for reading in readings]
     figures = "true {0} | mean error | within 0.05 | interval holds | width"
