@@ -70,9 +70,12 @@ class Follower:
 
     def follow(self, kind: str, offset: int | None = None, partition: int = 0) -> None:
         """Start at `offset`, by default the first one kept."""
-        self._kinds[self._settings.topic(kind)] = kind
         self.positions[kind, partition] = start = self.span(kind, partition)[0] if offset is None else offset
         with as_trouble():
+            if (topic := self._settings.topic(kind)) not in self._kinds:
+                # Otherwise the first fetch can wait a second for the topic's leaders to be looked up.
+                self._consumer.list_topics(topic, timeout=PATIENCE / 2)
+                self._kinds[topic] = kind
             self._consumer.incremental_assign([self._partition(kind, partition, start)])
 
     def leave(self, kind: str) -> None:
