@@ -36,6 +36,15 @@ def test_rows_come_back_as_they_were_served(ledger):
         np.testing.assert_array_equal(found[name], expected[name])
 
 
+def test_hurrying_writes_the_same_segments(ledger, tmp_path):
+    hurried = open_ledger(tmp_path / "hurried")
+    with hurried.hurrying():
+        hurried.append(part(0, 2000), 1, 0.0)
+        hurried.seal()
+    [written] = (tmp_path / "hurried").glob("*.segment")
+    assert written.read_bytes() == (tmp_path / written.name).read_bytes()
+
+
 def test_there_is_one_row_for_each_id(ledger):
     assert len(ledger.append(part(1000, 6000) + part(0, 10), 4, 0.0)["id"]) == 0
     assert len(ledger) == 6000

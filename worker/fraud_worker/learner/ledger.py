@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -39,6 +40,7 @@ class Ledger:
         row_bytes = sum(column.itemsize * int(np.prod(column.shape[1:])) for column in self.template.values())
         self._segment_rows = _SEGMENT_BYTES // row_bytes
         self._tail = RowTable(self.template)
+        self._pool: ThreadPoolExecutor | None = None
         self._segments, self._sealed_to = self._open()
         self.end = self._sealed_to
         """The offset of the examples topic from which to go on."""
@@ -81,11 +83,20 @@ class Ledger:
             self.seal()
         return rows
 
+    @contextmanager
+    def hurrying(self) -> Iterator[None]:
+        """Compress on two cores meanwhile. At other times the second is better left to a scorer."""
+        try:
+            with ThreadPoolExecutor(2) as self._pool:
+                yield
+        finally:
+            self._pool = None
+
     def seal(self) -> None:
         if len(self._tail):
             path = self._folder / f"{self._sealed_to:020}.segment"
             self._segments.append(
-                Segment.write(path, self._tail.rows, start=self._sealed_to, end=self.end, clock=self.clock)
+                Segment.write(path, self._tail.rows, self._pool, start=self._sealed_to, end=self.end, clock=self.clock)
             )
             self._sealed_to = self.end
             self._tail.retain(np.empty(0, np.int64))

@@ -62,7 +62,8 @@ class LearningLoop:
         self._role, self._refitter = role, refitter
         self._clocks: dict[bytes | None, tuple[float, float]] = {}
         self._heard_at = self._published_at = time.monotonic()
-        self._catalog = self._restore()
+        with learner.ledger.hurrying():
+            self._catalog = self._restore()
         self._published: tuple[object, int] = None, -1
         self._snapshots = SnapshotWriter(learner.settings, follower, self._catalog, lease.commit, lease.tick)
         self._feed = LabelFeed(learner, follower, lease, self._catalog, role.readings)
