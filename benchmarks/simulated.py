@@ -29,7 +29,7 @@ class Trial:
             pipeline.add_labels(simulator.labels_until(simulator.now))
             if until_refit and len(pipeline.versions) > refits:
                 break
-            served = {name: scored.examples.rows[name] for name in ("time", "amount", "scores", "alerts", "decision")}
+            served = {name: scored.examples.rows[name] for name in ("time", "scores", "alerts", "decision")}
             parts.append(served | {"kind": batch.kind, "truth": batch.truth, "alert": scored.journal.rows["alert"]})
         return blocks.concatenate(parts)
 

@@ -18,6 +18,8 @@ _PRIOR_UNEVEN, _CLEARLY_UNEVEN = 0.4, 0.8
 _LEAST_DOUBT = 0.6
 _STEP_MEAN, _STEP_SPREAD = 0.22, 0.4
 """Of the log chance. There is about one step for each factor of e in the amount."""
+_RISE, _CELL = LOG_CHANCES - LOG_CHANCES[:, None], LOG_CHANCES[1] - LOG_CHANCES[0]
+_STEP = np.exp(-0.5 * ((_RISE - _STEP_MEAN) / _STEP_SPREAD) ** 2) * _CELL / (_STEP_SPREAD * np.sqrt(2 * np.pi))
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,9 +79,7 @@ def estimate_tilt(starts: Floats, likelihood: Floats, rng: np.random.Generator) 
 
 def _transitions(width: float) -> Floats:
     """From one band's chance to the next one's. Paths that would leave the grid are lost."""
-    rise, cell = LOG_CHANCES - LOG_CHANCES[:, None], LOG_CHANCES[1] - LOG_CHANCES[0]
-    step = np.exp(-0.5 * ((rise - _STEP_MEAN) / _STEP_SPREAD) ** 2) * cell / (_STEP_SPREAD * np.sqrt(2 * np.pi))
-    return np.asarray(np.exp(-width) * np.eye(len(rise)) + (1 - np.exp(-width)) * step, dtype=np.float64)
+    return np.asarray(np.exp(-width) * np.eye(len(_STEP)) + (1 - np.exp(-width)) * _STEP, dtype=np.float64)
 
 
 def _draw_paths(forward: Floats, steps: list[Floats], rng: np.random.Generator) -> Ints:

@@ -6,7 +6,7 @@ from scipy.special import ndtr
 from fraud_worker.arrays import Floats, Ints
 from fraud_worker.learning.amount_tilt import LOG_CHANCES, band_of
 from fraud_worker.learning.evidence import Evidence
-from fraud_worker.learning.outcomes import CLUSTERING, Reporting, effective_count, is_fraud, is_trained, share_variance
+from fraud_worker.learning.outcomes import CLUSTERING, Reporting, effective_count, is_trained, share_variance
 from fraud_worker.learning.plateau import TopFit, fit_top
 from fraud_worker.learning.review_sample import ReviewSample
 from fraud_worker.learning.top_curve import trace_top
@@ -28,7 +28,7 @@ def band_likelihood(
         if curve := trace_top(evidence, reporting, np.flatnonzero(trained & (band == at))):
             fits *= _from_top(fit_top(curve), pure)
         if sample:
-            fits *= _from_reviews(evidence, reporting, sample, band, at)
+            fits *= _from_reviews(reporting, sample, band, at)
     return likelihood
 
 
@@ -42,15 +42,13 @@ def _from_top(fit: TopFit, pure: float) -> Floats:
     return np.asarray(level * close + (1 - level) * anywhere + _SURPRISE, dtype=np.float64)
 
 
-def _from_reviews(
-    evidence: Evidence, reporting: Reporting, sample: ReviewSample, band: Ints, at: int
-) -> Floats | float:
+def _from_reviews(reporting: Reporting, sample: ReviewSample, band: Ints, at: int) -> Floats | float:
     """The band's reported share among unreviewed alerts, over its fraud rate among the reviewed ones."""
     inside, covered = band[sample.reviewed] == at, sample.covered[band[sample.covered] == at]
     weight, hits, mass = sample.weight[inside], reporting.hits[covered], reporting.mass[covered].sum()
     if (count := effective_count(weight)) < _LEAST_REVIEWS or not hits.any():
         return 1.0
-    found = np.average(is_fraud(evidence)[sample.reviewed[inside]], weights=weight)
+    found = np.average(sample.fraud[inside], weights=weight)
     rate = (count * found + 2 * sample.fraud_rate) / (count + 2)
     variance = (1 - rate + 1 / count) / (rate * count) + CLUSTERING * share_variance(hits, mass) + _MISFIT**2
     fit = np.exp(-0.5 * (LOG_CHANCES - np.log(hits.sum() / mass / rate)) ** 2 / variance)

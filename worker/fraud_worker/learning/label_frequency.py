@@ -71,9 +71,12 @@ def estimate_label_frequency(evidence: Evidence, delay: Delay, labels: Labels) -
     reporting = Reporting.of(evidence, delay.cdf(evidence.now - evidence.time))
     if not reporting.hits.any():
         return stated
-    sample = _usable_sample(evidence, reporting)
-    fit, purity = _fit(evidence, reporting)
-    tilt, uneven = _tilt(evidence, reporting, stated, sample, fit, purity, rng)
+    if stated.bands:
+        sample, tilt, uneven = None, Tilt.known(*_as_arrays(stated.bands)), True
+    else:
+        sample = _usable_sample(evidence, reporting)
+        fit, purity = _fit(evidence, reporting)
+        tilt, uneven = _tilt(evidence, reporting, stated, sample, fit, purity, rng)
     band, worth = tilt.band(evidence.amount), np.ones(len(tilt.shape))
     if uneven:
         # Each report counts as if all amounts had the overall frequency.
@@ -174,9 +177,10 @@ def _highest(evidence: Evidence, reporting: Reporting) -> Ints:
 
 def _usable_sample(evidence: Evidence, reporting: Reporting) -> ReviewSample | None:
     sample = sample_reviews(evidence, np.ones(len(evidence.time), dtype=bool), reporting.arrived)
-    if sample is None or min(int(np.count_nonzero(reporting.hits[sample.covered])), 2 * sample.frauds) < _LEAST_REPORTS:
+    if sample is None:
         return None
-    return sample
+    reports, frauds = int(np.count_nonzero(reporting.hits[sample.covered])), int(np.count_nonzero(sample.fraud))
+    return sample if min(reports, 2 * frauds) >= _LEAST_REPORTS else None
 
 
 def _from_reviews(sample: ReviewSample, reporting: Reporting, fit: TopFit) -> Floats:
@@ -203,8 +207,6 @@ def _tilt(
     rng: np.random.Generator,
 ) -> tuple[Tilt, bool]:
     """Also returns whether to correct for it. On labels alone that could flatter: a band's top may just be impure."""
-    if stated.bands:
-        return Tilt.known(*_as_arrays(stated.bands)), True
     starts = band_starts(evidence.amount[reporting.hits > 0])
     height = np.median(fit.height) / stated.working if stated.estimate else 1.0
     # Uneven reporting alone makes the top slope somewhat.

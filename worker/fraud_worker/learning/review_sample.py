@@ -23,7 +23,8 @@ class ReviewSample:
     covered: Ints
     reviewed: Ints
     weight: Floats
-    frauds: int
+    fraud: Bools
+    """With `weight`, for each of `reviewed`."""
     fraud_rate: float
     variance: float
     """Of the logarithm of `fraud_rate`, with the doubt about must-review alerts that were skipped."""
@@ -58,8 +59,7 @@ def sample_reviews(evidence: Evidence, rows: Bools, relevance: Floats) -> Review
     skipped = 1 - settled.sum() / weight.sum()
     variance = (1 - rate) / (rate * count) + (skipped / 2) ** 2
     used, unreviewed = alerts[settled > 0], alerts[~reviewed[alerts]]
-    frauds = int(np.count_nonzero(fraud[used]))
-    return ReviewSample(unreviewed, used, settled[settled > 0], frauds, rate * (1 - skipped / 2), variance)
+    return ReviewSample(unreviewed, used, settled[settled > 0], fraud[used], rate * (1 - skipped / 2), variance)
 
 
 def _unreviewed_share(weight: Floats, reviewed: Bools) -> Floats:
