@@ -27,7 +27,8 @@ x-settings: &settings ./deploy/worker:/etc/fraud:ro
 
 services:
   kafka:
-    image: apache/kafka:4.4.0
+    # 4.3.0 to 4.4.0 lose transaction markers after a crash: see docs/guarantees.md.
+    image: apache/kafka:4.2.2
     restart: unless-stopped
     ports: ["127.0.0.1:9092:9092"]
     volumes: ["kafka:/var/lib/kafka/data"]

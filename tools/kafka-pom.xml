@@ -9,7 +9,8 @@
     <dependency>
       <groupId>org.apache.kafka</groupId>
       <artifactId>kafka_2.13</artifactId>
-      <version>4.4.0</version>
+      <!-- 4.3.0 to 4.4.0 lose transaction markers after a crash: see docs/guarantees.md. -->
+      <version>4.2.2</version>
     </dependency>
     <!-- Without a binding the broker logs nothing. -->
     <dependency>

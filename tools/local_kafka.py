@@ -25,7 +25,7 @@ POM = Path(__file__).with_name("kafka-pom.xml")
 HOST = "127.0.0.1"
 START_SECONDS = 180
 STOP_SECONDS = 30
-_READY, _FENCED = "Kafka Server started", "Fencing broker 1"
+_READY = "Kafka Server started"
 _JAVA_FLAGS = ("-Xms128m", "-Xmx512m", "-XX:+UseSerialGC", "-Dorg.slf4j.simpleLogger.showDateTime=true")
 _SINGLE_NODE = {
     "process.roles": "broker,controller",
@@ -40,8 +40,6 @@ _SINGLE_NODE = {
     "group.initial.rebalance.delay.ms": 0,
     "log.cleaner.dedupe.buffer.size": 16 * 2**20,
     "broker.heartbeat.interval.ms": 500,
-    # Long, so that a busy or sleeping machine does not fence its only broker.
-    "broker.session.timeout.ms": 60_000,
 }
 
 
@@ -106,14 +104,11 @@ class LocalKafka:
             raise BrokerError(advice)
         _check_free(self.port)
         java = ["java", *_JAVA_FLAGS, "-cp", str(resolve_jars() / "*")]
-        logs = self.data_dir / "logs"
-        if not (logs / "meta.properties").exists():
+        config = self._write_properties()
+        if not (self.data_dir / "logs" / "meta.properties").exists():
             cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
-            config = self._write_properties()
             _run([*java, "kafka.tools.StorageTool", "format", f"--cluster-id={cluster}", "--config", config])
-        elif not (logs / ".kafka_cleanshutdown").exists():
-            self._fence_crashed_broker(java)
-        self._launch(java, self._write_properties())
+        self._launch(java, config)
         return self
 
     def stop(self) -> None:
@@ -135,20 +130,6 @@ class LocalKafka:
     def log_tail(self) -> str:
         return "\n".join(self.log.read_text(errors="replace").splitlines()[-20:])
 
-    def _fence_crashed_broker(self, java: list[str]) -> None:
-        """Let the controller notice the crash first, as one on another machine would have.
-
-        Otherwise Kafka 4.4 coordinates under the dead broker's registration, and drops transaction markers when that
-        expires. Committed records are then lost, and open transactions hang for ever.
-        """
-        alone = {"process.roles": "controller", "listeners": f"CONTROLLER://{self._controller}"}
-        alone |= {"advertised.listeners": alone["listeners"], "broker.session.timeout.ms": "1000"}
-        self._launch(java, self._write_properties(alone))
-        deadline = time.monotonic() + STOP_SECONDS
-        while _FENCED not in self.log.read_text(errors="replace") and time.monotonic() < deadline:
-            time.sleep(0.1)
-        self.stop()
-
     def _launch(self, java: list[str], properties: str) -> None:
         with self.log.open("wb") as log:
             self._process = subprocess.Popen([*java, "kafka.Kafka", properties], stdout=log, stderr=log)
@@ -158,7 +139,7 @@ class LocalKafka:
             self.kill()
             raise
 
-    def _write_properties(self, changes: Mapping[str, object] | None = None) -> str:
+    def _write_properties(self) -> str:
         listeners = ",".join(f"{name}://{address}" for name, address in self.listeners.items())
         properties = {
             **_SINGLE_NODE,
@@ -167,7 +148,6 @@ class LocalKafka:
             "listeners": f"{listeners},CONTROLLER://{self._controller}",
             "advertised.listeners": listeners,
             **self._extra_properties,
-            **(changes or {}),
         }
         self.data_dir.mkdir(parents=True, exist_ok=True)
         path = self.data_dir / "server.properties"

@@ -7,12 +7,14 @@ import subprocess
 import sys
 from contextlib import ExitStack
 from pathlib import Path
+from xml.etree import ElementTree
 
 import yaml
 
 from fraud_worker.settings import Settings
 from tests.support.broker import local_kafka
 from tests.support.worker import Site, wait_for
+from tools.local_kafka import POM
 
 
 def test_images_are_pinned_and_ports_are_on_loopback(root, services):
@@ -22,6 +24,11 @@ def test_images_are_pinned_and_ports_are_on_loopback(root, services):
     assert all(re.search(r":v?\d+\.\d+\.\d+", image) for image in images)
     for service in services.values():
         assert all(port.startswith("127.0.0.1:") for port in service.get("ports", []))
+
+
+def test_the_broker_is_the_release_that_the_tests_crash(services):
+    tested = ElementTree.parse(POM).findtext(".//{*}dependency[{*}artifactId='kafka_2.13']/{*}version")
+    assert services["kafka"]["image"] == f"apache/kafka:{tested}"
 
 
 def test_secrets_have_no_default(services):

@@ -7,21 +7,28 @@ from tests.support.broker import local_kafka
 from tools.local_kafka import BrokerError
 
 
-def test_committed_records_survive_a_crash_and_aborted_ones_stay_hidden(tmp_path):
+def write_in_transaction(kafka, name, timeout_ms=60_000):
+    config = {"bootstrap.servers": kafka.brokers, "transactional.id": name, "transaction.timeout.ms": timeout_ms}
+    producer = Producer(config)
+    producer.init_transactions(60)
+    producer.begin_transaction()
+    producer.produce("records", name, partition=0)
+    producer.flush(60)
+    return producer
+
+
+def test_a_crash_keeps_what_was_committed_and_leaves_no_transaction_hanging(tmp_path):
+    """Kafka 4.3.0 to 4.4.0 fail this: the open transaction times out during the restart, and is never marked."""
     with local_kafka(tmp_path) as kafka:
-        producer = Producer({"bootstrap.servers": kafka.brokers, "transactional.id": "writer"})
-        producer.init_transactions(60)
-        for value, finish in ((b"aborted", producer.abort_transaction), (b"committed", producer.commit_transaction)):
-            producer.begin_transaction()
-            producer.produce("records", value)
-            producer.flush(60)
-            finish(60)
-        del producer, finish
+        write_in_transaction(kafka, "aborted").abort_transaction(60)
+        write_in_transaction(kafka, "before").commit_transaction(60)
+        write_in_transaction(kafka, "left open", timeout_ms=5000)
         kafka.kill()
         kafka.start()
+        write_in_transaction(kafka, "after").commit_transaction(60)
         consumer = Consumer({"bootstrap.servers": kafka.brokers, "group.id": "reader"})
         consumer.assign([TopicPartition("records", 0, 0)])
-        assert consumer.poll(60).value() == b"committed"
+        assert [message.value() for message in consumer.consume(2, 60)] == [b"before", b"after"]
         consumer.close()
     assert kafka.pid is None
 
