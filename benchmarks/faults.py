@@ -1,6 +1,6 @@
-"""Kills scorers and the learner under load, takes the broker away, and checks that nothing is lost or doubled.
+"""Kills scorers and the learner under load, then the broker, and checks that nothing is lost or doubled.
 
-    python -m benchmarks.faults [--kills 100] [--outage 60] [--rate 100] [--seed 0] [--keep DIR]
+    python -m benchmarks.faults [--kills 100] [--crashes 10] [--outage 60] [--rate 100] [--seed 0] [--keep DIR]
 
 It starts a Kafka of its own, two scorers and a learner, none with an `instance` name. A failed check exits non-zero.
 """
@@ -18,7 +18,7 @@ from pathlib import Path
 from tests.support import faults
 from tests.support.audit import Audit
 from tests.support.traffic import FREQUENT_WORK, Traffic
-from tests.support.worker import Site
+from tests.support.worker import Site, wait_for
 from tools.local_kafka import LocalKafka
 
 LEARNER_SHARE = 0.4
@@ -76,6 +76,14 @@ class Run:
             self._await_a_verdict()
             self._note("verdicts", killed_at)
 
+    def crash_broker(self, kafka, crashes):
+        """Each is aimed at a scorer's open transaction, which the restarted broker must settle."""
+        for _ in range(crashes):
+            self.ready()
+            wait_for(lambda: faults.is_open(self.site, faults.SCORER_WRITES), pause=0.002)
+            kafka.kill()
+            self._bring_back(kafka)
+
     def outage(self, kafka, seconds):
         kafka.kill()
         time.sleep(seconds)
@@ -83,11 +91,7 @@ class Run:
             status, why = worker.get("/readyz")
             assert status == 503
             print(f"/readyz after {seconds:g} s without a broker: {why.strip()}")
-        kafka.start()
-        back_at = time.monotonic()
-        self.audit.await_decisions(self.traffic.send_to_every_partition())
-        print(f"decisions on every partition {time.monotonic() - back_at:.1f} s after the broker was back")
-        self._await_a_verdict()
+        self._bring_back(kafka)
 
     def check(self):
         self.audit.check()
@@ -101,6 +105,13 @@ class Run:
             print(f"{role} kills {moment}: {count}")
         for kind, pauses in self.pauses.items():
             print(f"seconds from a kill to new {kind}: median {statistics.median(pauses):.1f}, most {max(pauses):.1f}")
+
+    def _bring_back(self, kafka):
+        kafka.start()
+        back_at = time.monotonic()
+        self.audit.await_decisions(self.traffic.send_to_every_partition())
+        print(f"decisions on every partition {time.monotonic() - back_at:.1f} s after the broker was back", flush=True)
+        self._await_a_verdict()
 
     def _await_a_verdict(self):
         transaction = self.traffic.transaction()
@@ -121,6 +132,7 @@ class Run:
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--kills", type=int, default=100, help="at least 2")
+    parser.add_argument("--crashes", type=int, default=10, help="of the broker, which starts again at once")
     parser.add_argument("--outage", type=float, default=60, help="seconds without a broker")
     parser.add_argument("--rate", type=int, default=100, help="the most transactions a second")
     parser.add_argument("--seed", type=int, default=0)
@@ -140,8 +152,9 @@ def main():
             learners.result()
         run.report()
         run.check()
-        run.ready()
         with traffic.flowing(args.rate):
+            run.crash_broker(kafka, args.crashes)
+            run.ready()
             run.outage(kafka, args.outage)
         run.check()
 

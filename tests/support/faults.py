@@ -11,6 +11,11 @@ from tests.support.worker import PATIENCE, wait_for
 SCORER_WRITES, LEARNER_WRITES = ["journal"], ["verdicts", "models", "snapshots"]
 
 
+def is_open(site, kinds):
+    """Whether a transaction has written to these topics, and not yet ended."""
+    return any(site.offsets(kind)[1] > site.offsets(kind, "read_committed")[1] for kind in kinds)
+
+
 def left_open(site, kinds, seconds=1.0):
     """Whether a transaction that is open in these topics now still is after `seconds`, as no live writer's would be."""
     ends, deadline = {kind: site.offsets(kind)[1] for kind in kinds}, time.monotonic() + seconds
@@ -29,7 +34,7 @@ def freeze_mid_commit(site, worker, kinds):
     deadline = time.monotonic() + PATIENCE
     while True:
         assert time.monotonic() < deadline, f"no transaction was open in {kinds}"
-        if any(site.offsets(kind)[1] > site.offsets(kind, "read_committed")[1] for kind in kinds):
+        if is_open(site, kinds):
             worker.signal(signal.SIGSTOP)
             stopped_at = time.monotonic()
             if left_open(site, kinds):
