@@ -4,10 +4,11 @@ import numpy as np
 from scipy.special import ndtr
 
 from fraud_worker.arrays import Floats, Ints
-from fraud_worker.learning.amount_tilt import LOG_CHANCES, band_of
+from fraud_worker.learning.amount_tilt import LOG_CHANCES, Tilt, band_of, band_starts, estimate_tilt
+from fraud_worker.learning.estimate import Estimate
 from fraud_worker.learning.evidence import Evidence
 from fraud_worker.learning.outcomes import CLUSTERING, Reporting, effective_count, is_trained, share_variance
-from fraud_worker.learning.plateau import TopFit, fit_top
+from fraud_worker.learning.plateau import NEARLY_PURE, TopFit, fit_top
 from fraud_worker.learning.review_sample import ReviewSample
 from fraud_worker.learning.top_curve import trace_top
 
@@ -18,7 +19,25 @@ _PURE_IF_LEVEL = 0.8
 _MISFIT = 0.05
 
 
-def band_likelihood(
+def judge_tilt(
+    evidence: Evidence,
+    reporting: Reporting,
+    stated: Estimate | None,
+    sample: ReviewSample | None,
+    fit: TopFit,
+    purity: float,
+    rng: np.random.Generator,
+) -> tuple[Tilt, bool]:
+    """Also returns whether to correct for it. On labels alone that could flatter: a band's top may just be impure."""
+    starts = band_starts(evidence.amount[reporting.hits > 0])
+    height = np.median(fit.height) / stated.value if stated else 1.0
+    # Uneven reporting alone makes the top slope somewhat.
+    pure = min(3 * (1 - fit.sloping), 1.0) * (min(height, purity) > NEARLY_PURE)
+    tilt = estimate_tilt(starts, _likelihood(evidence, reporting, starts, sample, pure), rng)
+    return tilt, bool(tilt.clear and (sample or height > 1 / NEARLY_PURE))
+
+
+def _likelihood(
     evidence: Evidence, reporting: Reporting, starts: Floats, sample: ReviewSample | None, pure: float
 ) -> Floats:
     """By band and `LOG_CHANCES`. `pure` is the credit given to a top of nothing but fraud, from 0 to 1."""

@@ -4,17 +4,17 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
-from scipy.special import ndtr
 
 from fraud_worker.arrays import Array, Floats, Ints
-from fraud_worker.learning.amount_tilt import Tilt, band_of, band_starts, estimate_tilt
-from fraud_worker.learning.band_evidence import band_likelihood
+from fraud_worker.learning.amount_tilt import Tilt, band_of
+from fraud_worker.learning.band_evidence import judge_tilt
 from fraud_worker.learning.delay import Delay, estimate_delay
 from fraud_worker.learning.doubt import Doubt
-from fraud_worker.learning.estimate import DRAWS, QUANTILES, Estimate, grid_draws, normal_draws
+from fraud_worker.learning.estimate import DRAWS, Estimate, normal_draws
 from fraud_worker.learning.evidence import FRAUD, Evidence
-from fraud_worker.learning.outcomes import CLUSTERING, Reporting, is_trained, share_variance
-from fraud_worker.learning.plateau import TopFit, fit_top
+from fraud_worker.learning.outcomes import CLUSTERING, Reporting, is_trained
+from fraud_worker.learning.plateau import NEARLY_PURE, TopFit, fit_top
+from fraud_worker.learning.report_chance import LOWEST, from_plateau, from_reviews, from_stated
 from fraud_worker.learning.review_sample import ReviewSample, purity_limit, sample_reviews
 from fraud_worker.learning.top_curve import trace_top
 from fraud_worker.learning.top_share import top_share
@@ -23,14 +23,6 @@ from fraud_worker.settings.labels import FrequencyBand, Labels
 Basis = Literal["stated", "reviews", "plateau", "none"]
 
 _LEAST_REPORTS = 10
-_LOWEST = 0.005
-_MISFIT = 0.025
-_LOG_GRID = np.linspace(np.log(_LOWEST), np.log(2.0), 1200)
-_ASSUMED_PURITY, _NEARLY_PURE = 0.98, 0.88
-# The share of fraud on a plateau, by quantile. Real ones are nearly pure, but seldom quite.
-_PURITY = np.interp(QUANTILES, [0, 0.05, 0.25, 0.5, 0.85, 1], [0.7, 0.84, 0.94, 0.99, 1, 1])
-# Labels alone cannot tell a pure plateau from one that is half fraud and reported twice as often.
-_UNCHECKED_PURITY = np.where(QUANTILES < 0.14, 0.4, _PURITY)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +68,7 @@ def estimate_label_frequency(evidence: Evidence, delay: Delay, labels: Labels) -
     else:
         sample = _usable_sample(evidence, reporting)
         fit, purity = _fit(evidence, reporting)
-        tilt, uneven = _tilt(evidence, reporting, stated, sample, fit, purity, rng)
+        tilt, uneven = judge_tilt(evidence, reporting, stated.estimate, sample, fit, purity, rng)
     band, worth = tilt.band(evidence.amount), np.ones(len(tilt.shape))
     if uneven:
         # Each report counts as if all amounts had the overall frequency.
@@ -89,18 +81,18 @@ def estimate_label_frequency(evidence: Evidence, delay: Delay, labels: Labels) -
 
     basis: Basis
     if stated.basis == "stated":
-        basis, rows, cases = "stated", np.arange(len(band)), [_from_stated(stated.working, tail, height, delay)] * 2
+        basis, rows, cases = "stated", np.arange(len(band)), [from_stated(stated.working, tail, height, delay)] * 2
     elif sample:
-        chance = np.minimum(rng.permutation(_from_reviews(sample, reporting, fit)), everything)
+        chance = np.minimum(rng.permutation(from_reviews(sample, reporting, fit)), everything)
         basis, rows, cases = "reviews", sample.covered, [chance] * 2
     elif fit.level:
-        basis, rows, cases = "plateau", _highest(evidence, reporting), _from_plateau(height, everything, fit, rng)
+        basis, rows, cases = "plateau", _highest(evidence, reporting), from_plateau(height, everything, fit, rng)
     else:
         ceiling = np.minimum(height / purity, everything)
         basis, rows, cases = "none", _highest(evidence, reporting), [everything, ceiling, ceiling]
     measured_on = np.bincount(band[rows], reporting.hits[rows], len(worth)).astype(np.float64)
     doubt = Doubt(np.array(cases), reporting, fit.top, luck, tilt, worth, measured_on)
-    working = stated.working if basis == "stated" else float(np.clip(np.median(cases[-2]), _LOWEST, 1.0))
+    working = stated.working if basis == "stated" else float(np.clip(np.median(cases[-2]), LOWEST, 1.0))
     bands = stated.bands or (_as_bands(tilt.starts, working / worth) if uneven else ())
     if basis == "stated":
         return replace(stated, bands=bands, doubt=doubt)
@@ -113,7 +105,7 @@ def _as_arrays(bands: tuple[FrequencyBand, ...]) -> tuple[Floats, Floats]:
 
 
 def _as_bands(starts: Floats, frequencies: Floats) -> tuple[FrequencyBand, ...]:
-    pairs = zip([0.0, *starts], np.clip(frequencies, _LOWEST, 1.0), strict=True)
+    pairs = zip([0.0, *starts], np.clip(frequencies, LOWEST, 1.0), strict=True)
     return tuple(FrequencyBand(above=float(above), frequency=float(frequency)) for above, frequency in pairs)
 
 
@@ -139,7 +131,7 @@ def _fit(evidence: Evidence, reporting: Reporting) -> tuple[TopFit, float]:
     if curve is None:
         return _rough_fit(evidence, reporting), 1.0
     fit, purity = fit_top(curve), purity_limit(evidence, curve.step <= 2)
-    return replace(fit, level=fit.level and purity > _NEARLY_PURE), purity
+    return replace(fit, level=fit.level and purity > NEARLY_PURE), purity
 
 
 def _rough_fit(evidence: Evidence, reporting: Reporting) -> TopFit:
@@ -150,22 +142,6 @@ def _rough_fit(evidence: Evidence, reporting: Reporting) -> TopFit:
     share = top_share(evidence.scores["serving"][rows], reported[rows], reporting.mass[rows] / arrived)
     height = min(share / arrived.mean(), 1.0)
     return TopFit(False, 1.0, np.full(DRAWS, height), 0.5, np.zeros(len(rows), dtype=bool))
-
-
-def _from_stated(frequency: float, tail: Floats, height: Floats, delay: Delay) -> Floats:
-    """A top share above the figure shows that fewer reports are still to come or, beyond that, that it is too low."""
-    refuted, likely = np.quantile(height, [0.005, 0.2])
-    least = max(min(likely, frequency / delay.seen[DRAWS // 2]), refuted)
-    return np.maximum(frequency * tail, float(least))
-
-
-def _from_plateau(height: Floats, everything: Floats, fit: TopFit, rng: np.random.Generator) -> list[Floats]:
-    """The height over the purity. As far as the plateau is in doubt, c can be anything above it."""
-    misfit = max(_MISFIT, fit.noise)  # the fewer the reports, the more the height owes to the candidate curves
-    pure = np.minimum(height * np.exp(misfit * normal_draws(rng)) / rng.permutation(_UNCHECKED_PURITY), everything)
-    mistaken = rng.permutation(DRAWS) < DRAWS * fit.sloping / 3
-    assumed = np.minimum(height / (_ASSUMED_PURITY - 0.1 * fit.sloping), everything)
-    return [assumed, pure * (everything / pure) ** (mistaken * rng.random(DRAWS))]
 
 
 def _highest(evidence: Evidence, reporting: Reporting) -> Ints:
@@ -181,35 +157,3 @@ def _usable_sample(evidence: Evidence, reporting: Reporting) -> ReviewSample | N
         return None
     reports, frauds = int(np.count_nonzero(reporting.hits[sample.covered])), int(np.count_nonzero(sample.fraud))
     return sample if min(reports, 2 * frauds) >= _LEAST_REPORTS else None
-
-
-def _from_reviews(sample: ReviewSample, reporting: Reporting, fit: TopFit) -> Floats:
-    """Reports among unreviewed alerts over the frauds that the sample implies there, and no less than the top share."""
-    hits, mass = reporting.hits[sample.covered], reporting.mass[sample.covered].sum()
-    variance = sample.variance + CLUSTERING * share_variance(hits, mass) + 0.02**2
-    fits = -0.5 * (_LOG_GRID - np.log(hits.sum() / mass / sample.fraud_rate)) ** 2 / variance
-    height = np.log(fit.height)
-    above, error = _LOG_GRID - height.mean(), np.sqrt(height.var() + CLUSTERING * fit.noise**2)
-    prior = ndtr(above / error) + 1e-3
-    if fit.level:  # even odds that the plateau is nearly pure
-        error = np.hypot(error, np.log(_PURITY).std())
-        prior += np.exp(-0.5 * ((above + np.log(np.median(_PURITY))) / error) ** 2) / (error * np.sqrt(2 * np.pi))
-    return np.exp(grid_draws(_LOG_GRID, prior * np.exp(fits - fits.max())))
-
-
-def _tilt(
-    evidence: Evidence,
-    reporting: Reporting,
-    stated: LabelFrequency,
-    sample: ReviewSample | None,
-    fit: TopFit,
-    purity: float,
-    rng: np.random.Generator,
-) -> tuple[Tilt, bool]:
-    """Also returns whether to correct for it. On labels alone that could flatter: a band's top may just be impure."""
-    starts = band_starts(evidence.amount[reporting.hits > 0])
-    height = np.median(fit.height) / stated.working if stated.estimate else 1.0
-    # Uneven reporting alone makes the top slope somewhat.
-    pure = min(3 * (1 - fit.sloping), 1.0) * (min(height, purity) > _NEARLY_PURE)
-    tilt = estimate_tilt(starts, band_likelihood(evidence, reporting, starts, sample, pure), rng)
-    return tilt, bool(tilt.clear and (sample or height > 1 / _NEARLY_PURE))

@@ -38,15 +38,18 @@ class Reporting:
     hits: Floats
     reviewed: Floats
     """The weight of the rows that were reviewed."""
-    share: float
-    """Of all rows together."""
+
+    @property
+    def share(self) -> float:
+        """Of all rows together."""
+        return float(self.hits.sum() / max(self.mass.sum(), 1e-9))
 
     @classmethod
     def of(cls, evidence: Evidence, arrived: Floats) -> "Reporting":
         reviewed = is_reviewed(evidence)
         exposed = evidence.weight * evidence.exposure * ~reviewed
         mass, hits = exposed * arrived, exposed * (evidence.report == FRAUD) * (arrived > 0)
-        return cls(arrived, mass, hits, evidence.weight * reviewed, float(hits.sum() / max(mass.sum(), 1e-9)))
+        return cls(arrived, mass, hits, evidence.weight * reviewed)
 
 
 def effective_count(weight: Array) -> float:

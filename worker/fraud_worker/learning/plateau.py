@@ -9,6 +9,8 @@ from fraud_worker.arrays import Bools, Floats, Ints
 from fraud_worker.learning.estimate import grid_draws
 from fraud_worker.learning.top_curve import TopCurve
 
+NEARLY_PURE = 0.88
+"""A top with a larger share of fraud than this may pass for a pure one."""
 # Candidate curves: share = height * exp(-slope * depth) / (1 + (depth / knee) ** bend).
 _KNEES = np.geomspace(0.24, 1.2, 20)
 _BENDS = [2.5, 3.2, 4.5, 7, 12, 24]

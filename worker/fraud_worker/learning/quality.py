@@ -169,10 +169,9 @@ class _Gauges:
 
     def _recall(self, found: Floats, missed: Floats) -> Estimate:
         """Where small frauds seem clearly less reported, the last case counts too: to ignore that would flatter."""
-        cases = found / np.maximum(found + missed, 1e-12)
-        return Estimate.of(float(np.median(cases if self._uneven else cases[:-1], axis=1).min()), *cases)
+        return self._estimate(found / np.maximum(found + missed, 1e-12), with_last=self._uneven)
 
     @staticmethod
-    def _estimate(cases: Floats, lean: float = 0.0) -> Estimate:
-        """The value is that of the least flattering case, leaving out the last, which doubts the assumptions."""
-        return Estimate.of(float(np.quantile(cases[:-1], 0.5 - lean, axis=1).min()), *cases)
+    def _estimate(cases: Floats, lean: float = 0.0, with_last: bool = False) -> Estimate:
+        """The value is that of the least flattering case. The last doubts the assumptions, so it seldom counts."""
+        return Estimate.of(float(np.quantile(cases if with_last else cases[:-1], 0.5 - lean, axis=1).min()), *cases)
