@@ -36,7 +36,9 @@ def test_kills_mid_commit_mid_snapshot_and_mid_refit(site, traffic, audit):
 def test_a_refit_that_is_killed_costs_only_that_refit(site, traffic, audit):
     """This is what the system does to a process when memory runs out."""
     learner, scorer = site.start("learner"), site.start("scorer")
-    [refitter] = [child for child in learner.ready().children() if child.nice() > psutil.Process().nice()]
+    learners, scorers = (psutil.Process(it.ready().process.pid).nice() for it in (learner, scorer))
+    assert learners > scorers, "the scorer has the CPU first"
+    [refitter] = [child for child in learner.children() if child.nice() > learners]
     refitter.suspend()
     traffic.send(1000)
     learner.logged("refitting")

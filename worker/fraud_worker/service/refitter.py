@@ -9,7 +9,8 @@ from fraud_worker.learner.refit import Candidate, RefitJob, refit
 from fraud_worker.service.child import Child
 
 log = logging.getLogger(__name__)
-_NICENESS = 10
+_NICENESS = 5
+"""On top of the learner's own."""
 _PAUSE_AFTER_FAILURE = 10.0
 
 

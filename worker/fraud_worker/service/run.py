@@ -31,6 +31,8 @@ from fraud_worker.service.scoring import score_from_kafka
 from fraud_worker.settings import Settings
 
 log = logging.getLogger(__name__)
+_LEARNER_NICENESS = 5
+"""Its bursts of work would otherwise delay a scorer on the same cores."""
 
 
 def run(settings: Settings, config: Path | None) -> None:
@@ -95,6 +97,7 @@ def _learn(settings: Settings, deployment: Deployment, role: Role) -> None:
     from fraud_worker.service.learning import learn_from_kafka
 
     _prepare()
+    os.nice(_LEARNER_NICENESS)
     role.run(lambda: learn_from_kafka(settings, deployment, role))
 
 
