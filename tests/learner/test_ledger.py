@@ -36,13 +36,32 @@ def test_rows_come_back_as_they_were_served(ledger):
         np.testing.assert_array_equal(found[name], expected[name])
 
 
-def test_hurrying_writes_the_same_segments(ledger, tmp_path):
+def test_hurrying_writes_the_same_segments_though_rows_repeat(ledger, tmp_path):
+    def segments(folder):
+        return {path.name: path.read_bytes() for path in folder.glob("*.segment")}
+
+    ledger.seal()
     hurried = open_ledger(tmp_path / "hurried")
     with hurried.hurrying():
-        hurried.append(part(0, 2000), 1, 0.0)
-        hurried.seal()
-    [written] = (tmp_path / "hurried").glob("*.segment")
-    assert written.read_bytes() == (tmp_path / written.name).read_bytes()
+        for offset in range(3):
+            assert len(hurried.append(part(0, 2000 * offset + 2000), offset + 1, 0.0)["id"]) == 2000
+            hurried.seal()
+            assert len(hurried) == 2000 * offset + 2000
+    assert segments(tmp_path / "hurried") == segments(tmp_path)
+    assert len(hurried) == len(hurried.fetch(EXAMPLES.rows["id"])["id"]) == 6000
+
+
+@pytest.mark.parametrize("failing", range(3))
+def test_a_write_that_fails_in_a_hurry_is_raised_and_leaves_no_gap(tmp_path, failing):
+    ledger, obstacle = open_ledger(tmp_path), tmp_path / f"{failing:020}.segment"
+    obstacle.mkdir()
+    with pytest.raises(IsADirectoryError), ledger.hurrying():
+        for offset in range(3):
+            ledger.append(part(2000 * offset, 2000 * offset + 2000), offset + 1, 0.0)
+            ledger.seal()
+    obstacle.rmdir()
+    reopened = open_ledger(tmp_path)
+    assert (reopened.end, len(reopened)) == (failing, 2000 * failing)
 
 
 def test_there_is_one_row_for_each_id(ledger):

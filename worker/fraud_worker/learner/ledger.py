@@ -2,8 +2,9 @@
 
 import logging
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -40,7 +41,9 @@ class Ledger:
         row_bytes = sum(column.itemsize * int(np.prod(column.shape[1:])) for column in self.template.values())
         self._segment_rows = _SEGMENT_BYTES // row_bytes
         self._tail = RowTable(self.template)
-        self._pool: ThreadPoolExecutor | None = None
+        self._writer: ThreadPoolExecutor | None = None
+        self._sealing = RowTable(self.template)
+        self._written: Future[Segment] | None = None
         self._segments, self._sealed_to = self._open()
         self.end = self._sealed_to
         """The offset of the examples topic from which to go on."""
@@ -52,7 +55,7 @@ class Ledger:
             self._write_origin()
 
     def __len__(self) -> int:
-        return len(self._tail) + sum(segment.rows for segment in self._segments)
+        return len(self._tail) + len(self._sealing) + sum(segment.rows for segment in self._segments)
 
     @property
     def nbytes(self) -> int:
@@ -68,6 +71,8 @@ class Ledger:
     def append(self, examples: list[Examples], end: int, clock: float) -> Columns:
         """Store the blocks before the offset `end`. Returns the rows whose ids are new, in this ledger's layout."""
         rows = blocks.concatenate([self._adopt(block) for block in examples])
+        if len(self._sealing) and not (new := self._sealing.find(rows["id"]) < 0).all():
+            rows = blocks.take(rows, new)
         times = rows["time"]
         # A repeat carries the time of the original, so only segments of that time can hold it.
         earliest, latest = times.min(initial=np.inf), times.max(initial=-np.inf)
@@ -85,21 +90,27 @@ class Ledger:
 
     @contextmanager
     def hurrying(self) -> Iterator[None]:
-        """Compress on two cores meanwhile. At other times the second is better left to a scorer."""
+        """Only append meanwhile: a thread writes each segment while the next fills. Later, scorers need that core."""
         try:
-            with ThreadPoolExecutor(2) as self._pool:
+            with ThreadPoolExecutor(1) as self._writer:
                 yield
         finally:
-            self._pool = None
+            self._writer, self._sealing = None, RowTable(self.template)
+            self._await_segment()
 
     def seal(self) -> None:
-        if len(self._tail):
-            path = self._folder / f"{self._sealed_to:020}.segment"
-            self._segments.append(
-                Segment.write(path, self._tail.rows, self._pool, start=self._sealed_to, end=self.end, clock=self.clock)
-            )
-            self._sealed_to = self.end
-            self._tail.retain(np.empty(0, np.int64))
+        if not len(self._tail):
+            return
+        path = self._folder / f"{self._sealed_to:020}.segment"
+        write = partial(Segment.write, path, self._tail.rows, start=self._sealed_to, end=self.end, clock=self.clock)
+        if self._writer:
+            self._await_segment()
+            self._written = self._writer.submit(write)
+            self._tail, self._sealing = self._sealing, self._tail
+        else:
+            self._segments.append(write())
+        self._sealed_to = self.end
+        self._tail.retain(np.empty(0, np.int64))
 
     def fetch(self, ids: Hashes) -> Columns:
         """The rows of those distinct `ids` that are here, in any order."""
@@ -138,6 +149,11 @@ class Ledger:
             expired = self._segments.pop(0)
             self._write_origin()
             expired.path.unlink(missing_ok=True)
+
+    def _await_segment(self) -> None:
+        if self._written:
+            self._segments.append(self._written.result())
+            self._written = None
 
     def _adopt(self, block: Examples) -> Columns:
         rows, width = block.rows, self.template["entities"].shape[1]

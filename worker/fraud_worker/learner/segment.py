@@ -8,7 +8,6 @@ import os
 import struct
 import zlib
 from bisect import bisect_left
-from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any
 
@@ -61,17 +60,15 @@ class Segment:
         self.stratum_edges = header["strata"]
 
     @classmethod
-    def write(cls, path: Path, rows: Columns, pool: Executor | None = None, **meta: Any) -> "Segment":
+    def write(cls, path: Path, rows: Columns, **meta: Any) -> "Segment":
         strata = strata_of(rows)
         order = np.argsort(rows["id"])
         order = order[np.argsort(strata[order].astype(np.uint8), kind="stable")]
         ids, rest = rows["id"][order].tobytes(), {name: column for name, column in rows.items() if name != "id"}
-
-        def chunk(start: int) -> bytes:
-            return blocks.pack("ledger", {}, blocks.take(rest, order[start : start + _CHUNK_ROWS]), compress=True)
-
-        starts = range(0, len(order), _CHUNK_ROWS)
-        chunks = list(pool.map(chunk, starts) if pool else map(chunk, starts))
+        chunks = [
+            blocks.pack("ledger", {}, blocks.take(rest, order[start : start + _CHUNK_ROWS]), compress=True)
+            for start in range(0, len(order), _CHUNK_ROWS)
+        ]
         edges = {
             "strata": np.cumsum([0, *np.bincount(strata, minlength=len(STRATA))]),
             "chunks": np.cumsum([0, *map(len, chunks)]),

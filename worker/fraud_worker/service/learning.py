@@ -62,8 +62,8 @@ class LearningLoop:
         self._role, self._refitter = role, refitter
         self._clocks: dict[bytes | None, tuple[float, float]] = {}
         self._heard_at = self._published_at = time.monotonic()
-        with learner.ledger.hurrying():
-            self._catalog = self._restore()
+        self._catalog = self._restore()
+        refitter.warm_up()
         self._published: tuple[object, int] = None, -1
         self._snapshots = SnapshotWriter(learner.settings, follower, self._catalog, lease.commit, lease.tick)
         self._feed = LabelFeed(learner, follower, lease, self._catalog, role.readings)
@@ -95,12 +95,14 @@ class LearningLoop:
         follower.follow("examples", min(max(ledger.end, first), end))
         follower.follow("verdicts")
         verdicts: list[Verdict] = []
-        for polled in follower.read_to_end(["examples", "verdicts"], self._lease.tick):
-            self._take_examples(polled["examples"])
-            verdicts += verdicts_in(polled["verdicts"])
-            update_catalog(catalog, polled["models"])
-            if progress.due():
-                log.info("rebuilding the ledger", extra={"rows": len(ledger), "blocks_left": follower.lag("examples")})
+        with ledger.hurrying():
+            for polled in follower.read_to_end(["examples", "verdicts"], self._lease.tick):
+                self._take_examples(polled["examples"])
+                verdicts += verdicts_in(polled["verdicts"])
+                update_catalog(catalog, polled["models"])
+                if progress.due():
+                    so_far = {"rows": len(ledger), "blocks_left": follower.lag("examples")}
+                    log.info("rebuilding the ledger", extra=so_far)
         follower.leave("verdicts")
         log.info("rebuilt the ledger", extra={"rows": len(ledger)})
         serving = catalog.best(self._learner.layout, follow_pin=False)[0].serving

@@ -28,8 +28,6 @@ class Refitter:
         """How long the last refit took."""
 
     def __enter__(self) -> Self:
-        # Its imports take seconds, which the first refit should not wait for.
-        self._child = self._spawn()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -39,6 +37,10 @@ class Refitter:
     @property
     def free(self) -> bool:
         return self._began is None and time.monotonic() >= self._resting_until
+
+    def warm_up(self) -> None:
+        """The child's imports take seconds, which the first refit should not wait for."""
+        self._child = self._spawn()
 
     def start(self, job: RefitJob) -> None:
         self._child = self._child or self._spawn()
