@@ -15,7 +15,7 @@ from fraud_worker.blocks import Columns
 from fraud_worker.errors import CorruptData
 from fraud_worker.features.layout import Layout
 from fraud_worker.learner.row_table import RowTable
-from fraud_worker.learner.segment import STRATA, Segment, id_bound, strata_of
+from fraud_worker.learner.segment import STRATA, Segment, id_bound, stored_order, strata_of
 from fraud_worker.messages.row_blocks import MODELS, Examples
 from fraud_worker.settings import Settings
 
@@ -101,8 +101,9 @@ class Ledger:
     def seal(self) -> None:
         if not len(self._tail):
             return
-        path = self._folder / f"{self._sealed_to:020}.segment"
-        write = partial(Segment.write, path, self._tail.rows, start=self._sealed_to, end=self.end, clock=self.clock)
+        path, rows = self._folder / f"{self._sealed_to:020}.segment", self._tail.rows
+        order = stored_order(rows)  # Here, as the writer's thread has more to do than this one.
+        write = partial(Segment.write, path, rows, order, start=self._sealed_to, end=self.end, clock=self.clock)
         if self._writer:
             self._await_segment()
             self._written = self._writer.submit(write)

@@ -32,6 +32,11 @@ def strata_of(rows: Columns) -> Array:
     return np.where(alerted, ALERTED, np.where(rows["scores"][:, 0] >= _SUSPECT_SCORE, SUSPECT, PLAIN))
 
 
+def stored_order(rows: Columns) -> Ints:
+    order = np.argsort(rows["id"])
+    return order[np.argsort(strata_of(rows)[order].astype(np.uint8), kind="stable")]
+
+
 def id_bound(share: float) -> np.uint64:
     """A `share` of all ids is at or below this."""
     return np.uint64(min(int(share * 2**64), 2**64 - 1))
@@ -60,17 +65,15 @@ class Segment:
         self.stratum_edges = header["strata"]
 
     @classmethod
-    def write(cls, path: Path, rows: Columns, **meta: Any) -> "Segment":
-        strata = strata_of(rows)
-        order = np.argsort(rows["id"])
-        order = order[np.argsort(strata[order].astype(np.uint8), kind="stable")]
+    def write(cls, path: Path, rows: Columns, order: Ints, **meta: Any) -> "Segment":
+        """`order` is the `stored_order` of the rows."""
         ids, rest = rows["id"][order].tobytes(), {name: column for name, column in rows.items() if name != "id"}
         chunks = [
             blocks.pack("ledger", {}, blocks.take(rest, order[start : start + _CHUNK_ROWS]), compress=True)
             for start in range(0, len(order), _CHUNK_ROWS)
         ]
         edges = {
-            "strata": np.cumsum([0, *np.bincount(strata, minlength=len(STRATA))]),
+            "strata": np.cumsum([0, *np.bincount(strata_of(rows), minlength=len(STRATA))]),
             "chunks": np.cumsum([0, *map(len, chunks)]),
         }
         meta |= {"ids": zlib.crc32(ids), "times": np.quantile(rows["time"], _SHARES).tolist()}
